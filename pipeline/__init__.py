@@ -1,0 +1,1 @@
+"""The run, and every way in and out."""

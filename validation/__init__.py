@@ -1,0 +1,1 @@
+"""Evidence about a project: what it imports, and whether it works."""
