@@ -1,0 +1,212 @@
+"""The Docker SDK, cut down to the calls that the sandbox makes. All of them block, and fail as `SandboxError`."""
+
+import io
+import os
+import re
+import socket
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+from typing import Any
+
+import docker
+from docker.errors import APIError, DockerException, NotFound
+from docker.utils.build import PatternMatcher
+from urllib3.exceptions import HTTPError
+
+from sandbox.archive import pack
+from sandbox.errors import BuildFailed, SandboxError
+from sandbox.workspace import Files
+
+_FIX = "Start Docker (or Podman's API socket), or point DOCKER_HOST or `docker context use` at a running engine."
+_PERMISSION_FIX = "Add your user to the `docker` group and log in again, or use rootless Docker."
+_TROUBLE = (DockerException, OSError, HTTPError)
+_PATIENCE = 120
+_BUILD_PATIENCE = 900
+
+
+class Attachment:
+    """A container's standard streams. The SDK's socket has another type on each transport; all can recv and sendall."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream  # Owns the HTTP response, which would close the socket if it were collected.
+        self._socket = getattr(stream, "_sock", stream)
+        self._socket.settimeout(None)
+
+    def send(self, data: bytes) -> None:
+        self._socket.sendall(data)
+
+    def frames(self) -> Iterator[tuple[int, bytes]]:
+        """Pieces of output with their file descriptor, until the container or the connection ends."""
+        with suppress(OSError, EOFError):
+            while True:
+                descriptor, size = struct.unpack(">BxxxL", self._receive(8))
+                yield descriptor, self._receive(size)
+
+    def _receive(self, size: int) -> bytes:
+        data = b""
+        while len(data) < size:
+            if not (piece := self._socket.recv(size - len(data))):
+                raise EOFError
+            data += piece
+        return data
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+        with suppress(OSError):
+            self._stream._response.close()
+        self._socket.close()
+
+
+class Client:
+    def __init__(self) -> None:
+        settings = _settings()
+        self.endpoint: str = settings["base_url"]
+        with self._asking("answer"):
+            self._api: Any = docker.APIClient(**settings, version="auto", timeout=_PATIENCE, max_pool_size=32)
+            version = self._api.version()
+        names = [component.get("Name", "") for component in version.get("Components") or ()]
+        product = "Podman" if any("Podman" in name for name in names) else "Docker"
+        self.description = f"{product} {version.get('Version')} at {self.endpoint}"
+        if version.get("Os") != "linux":
+            raise SandboxError(
+                f"{self.description} runs {version.get('Os')} containers. Switch it to Linux containers."
+            )
+
+    @contextmanager
+    def _asking(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except APIError as error:
+            raise SandboxError(f"The engine at {self.endpoint} could not {action}: {error.explanation}") from error
+        except _TROUBLE as error:
+            cause: BaseException = error
+            while deeper := cause.__cause__ or cause.__context__:
+                cause = deeper
+            fix = _PERMISSION_FIX if isinstance(cause, PermissionError) else _FIX
+            raise SandboxError(f"The container engine at {self.endpoint} did not {action} ({cause}). {fix}") from error
+
+    def close(self) -> None:
+        self._api.close()
+
+    def inspect(self, image: str) -> dict[str, Any] | None:
+        with self._asking(f"look up the image {image}"), suppress(NotFound):
+            return dict(self._api.inspect_image(image))
+        return None
+
+    def pull(self, image: str) -> None:
+        with self._asking(f"pull {image}"):
+            for event in self._api.pull(image, stream=True, decode=True):
+                if "error" in event:
+                    raise SandboxError(f"The engine at {self.endpoint} could not pull {image}: {event['error']}")
+
+    def load(self, root_filesystem: bytes, tag: str, changes: Sequence[str]) -> None:
+        with self._asking("import an image"):
+            answer = self._api.import_image_from_data(root_filesystem, *tag.split(":"), changes=list(changes))
+        if self.inspect(tag) is None:
+            raise SandboxError(f"The engine at {self.endpoint} could not import an image: {answer}")
+
+    def build(self, files: Files, tag: str, arguments: Mapping[str, str]) -> None:
+        """What `docker build --network none` does in a folder that holds `files`."""
+        log, layer = "", None
+        with self._asking("build an image"):
+            try:
+                for event in self._api.build(
+                    fileobj=io.BytesIO(pack(_without_ignored(files))),
+                    custom_context=True,
+                    tag=tag,
+                    buildargs=dict(arguments),
+                    network_mode="none",
+                    use_config_proxy=False,
+                    rm=True,
+                    forcerm=True,
+                    decode=True,
+                    timeout=_BUILD_PATIENCE,
+                ):
+                    line = re.sub(r"\x1b\[\d*m", "", event.get("stream", ""))
+                    log = log[-100_000:] + line
+                    if "error" in event:
+                        self._discard(layer)
+                        raise BuildFailed(f"The Dockerfile did not build: {event['error']}", log + event["error"])
+                    if step := re.fullmatch(r" ---> ([0-9a-f]{12})\n", line):
+                        layer = step[1]
+            except APIError as error:
+                reason = str(error.explanation)
+                if error.status_code != HTTPStatus.BAD_REQUEST and "dockerfile" not in reason.lower():
+                    raise
+                raise BuildFailed(f"The Dockerfile did not build: {reason}", reason) from error
+
+    def _discard(self, layer: str | None) -> None:
+        """Remove the last layer of a failed build, unless it is, or is part of, an image in its own right."""
+        if layer and (found := self.inspect(layer)) and not found["RepoTags"] and not found["RepoDigests"]:
+            with suppress(APIError):
+                self._api.remove_image(layer)
+
+    def create(self, image: str, host: Mapping[str, Any], **settings: Any) -> str:
+        with self._asking(f"create a container of {image}"):
+            host_config = self._api.create_host_config(**host)
+            return str(
+                self._api.create_container(image, host_config=host_config, use_config_proxy=False, **settings)["Id"]
+            )
+
+    def start(self, container: str) -> Attachment:
+        """Attach first, so that the container never runs without somebody holding its standard input."""
+        with self._asking("start a container"):
+            attachment = Attachment(self._api.attach_socket(container, dict(stdin=1, stdout=1, stderr=1, stream=1)))
+            try:
+                self._api.start(container)
+            except BaseException:
+                attachment.close()
+                raise
+            return attachment
+
+    def upload(self, container: str, files: Files) -> None:
+        with self._asking("copy files into a container"):
+            self._api.put_archive(container, "/", pack(files))
+
+    def commit(self, container: str, tag: str, config: Mapping[str, Any]) -> None:
+        with self._asking("save an image"):
+            self._api.commit(container, *tag.split(":"), pause=False, conf=dict(config))
+
+    def remove(self, container: str) -> None:
+        with self._asking("remove a container"), suppress(NotFound):
+            try:
+                self._api.remove_container(container, force=True, v=True)
+            except APIError as error:
+                if error.status_code != HTTPStatus.CONFLICT:
+                    raise
+                self._api.wait(container, condition="removed", timeout=_PATIENCE)  # It is already removing itself.
+
+    def remove_labelled(self, label: str) -> None:
+        with self._asking("clean up"):
+            for container in self._api.containers(all=True, filters={"label": label}):
+                self.remove(container["Id"])
+            for image in self._api.images(filters={"label": label}):
+                # By tag where there is one: that also works on the parent of a cached image, which has to stay.
+                for name in set(image["RepoTags"] or ()) - {"<none>:<none>"} or {image["Id"]}:
+                    with suppress(NotFound):
+                        self._api.remove_image(name, force=True)
+
+
+def _settings() -> dict[str, Any]:
+    """The endpoint that the `docker` command would use. The SDK alone takes an unknown context for the default one."""
+    try:
+        settings: dict[str, Any] = dict(docker.utils.kwargs_from_env())
+        if "base_url" in settings:
+            return settings
+        name = os.environ.get("DOCKER_CONTEXT") or docker.context.config.get_current_context_name()
+        contexts: Any = docker.ContextAPI
+        if context := contexts.kwargs_from_context(name):
+            return {**context, **settings}
+    except (*_TROUBLE, ValueError) as error:
+        raise SandboxError(f"Docker's settings are not usable: {error}") from error
+    raise SandboxError(f"There is no Docker context {name!r}. Choose one from `docker context ls`, or set DOCKER_HOST.")
+
+
+def _without_ignored(files: Files) -> Files:
+    """Applying .dockerignore is the client's job. The engine needs the Dockerfile even when it is listed."""
+    lines = [line.strip() for line in files.get(".dockerignore", b"").decode("utf-8-sig", "replace").splitlines()]
+    ignored = PatternMatcher([line for line in lines if line and not line.startswith("#")])
+    return {path: data for path, data in files.items() if path == "Dockerfile" or not ignored.matches(path)}
