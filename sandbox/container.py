@@ -56,15 +56,15 @@ class Setting:
 
 
 class Command:
-    """A command that has been started."""
+    """A command that has been started. `ended` is a future, done once `wait` would not block."""
 
     def __init__(self, channel: Channel, timeout: float, **request: Any) -> None:
         self._channel = channel
         self._patience = timeout + _GRACE
-        self._number, self._answer = channel.send("exec", timeout=timeout, **request)
+        self._number, self.ended = channel.send("exec", timeout=timeout, **request)
 
     async def wait(self) -> Result:
-        return _result(await self._channel.receive(self._answer, self._patience))
+        return _result(await self._channel.receive(self.ended, self._patience))
 
     async def peek(self) -> Result:
         """The output so far."""
@@ -73,7 +73,7 @@ class Command:
 
     def kill(self) -> None:
         """Takes effect before any later request."""
-        if not self._answer.done():
+        if not self.ended.done():
             self._channel.send("kill", command=self._number)
 
 
