@@ -1,0 +1,108 @@
+"""Hands a project to the gate's other half, in the container, and reads the evidence that comes back."""
+
+import asyncio
+import json
+import time
+from importlib.resources import files as resources
+from posixpath import normpath
+from typing import Any
+
+from sandbox import guest
+from sandbox.container import Command, Container
+from sandbox.errors import SandboxError
+from sandbox.workspace import Files
+from validation.gate.configuration import pytest_options
+from validation.gate.evidence import CaseResult, Evidence, Fault, Strength, requirements_of
+from validation.gate.installation import import_roots, site_files
+
+TEST_SECONDS = 20.0
+SUITE_SECONDS = 1800.0
+
+_SCRATCH = "/tmp/trivet-gate"
+_START = f"import runpy, sys; sys.path[0] = '{_SCRATCH}'; runpy.run_module('trivet_gate', run_name='__main__')"
+_ENVIRONMENT = {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "PYTHONOPTIMIZE": ""}
+_LIFETIME = 12 * 3600
+_LONGEST_ANSWER = 128 * 2**20
+_KILLED = (128 + 9, 128 + 15, 128 + 2)
+
+
+class Gate:
+    """Takes a container for itself: each call empties it. Calls that overlap take turns."""
+
+    def __init__(self, box: Container, test_seconds: float = TEST_SECONDS) -> None:
+        self._box = box
+        self._test_seconds = test_seconds
+        self._turn = asyncio.Lock()
+        self._standby: Command | None = None
+
+    async def run(self, files: Files) -> Evidence:
+        """One plain run. It leaves pytest loaded in the emptied container, so that the next is quicker."""
+        async with self._turn:
+            standby, self._standby = self._standby, None
+            if not standby or await self._box.read() or standby.ended.done():
+                standby = await self._start()
+            evidence = await self._gather(standby, "run", files)
+            self._standby = await self._start()
+            return evidence
+
+    async def examine(self, files: Files) -> Evidence:
+        """A plain run, and the checks on the tests themselves: all that a verdict needs."""
+        async with self._turn:
+            return await self._gather(await self._start(), "examine", files)
+
+    async def measure(self, files: Files, evidence: Evidence, seconds: float) -> Strength:
+        """Coverage and mutation by the tests that passed and count, as far as they get in `seconds`."""
+        counted = sorted({f"{case.path}::{case.function}" for case in evidence.cases if case.passed and case.counted})
+        if not counted or seconds <= 0:
+            return Strength()
+        async with self._turn:
+            end = time.monotonic() + seconds
+            process = await self._start()
+            answer = await self._ask(process, "measure", files, end, counted=counted)
+            return Strength.model_validate(answer or {})
+
+    async def _start(self) -> Command:
+        await self._box.reset()
+        sources = (each for each in resources(guest).joinpath("gate").iterdir() if each.name.endswith(".py"))
+        await self._box.write({f"trivet_gate/{each.name}": each.read_bytes() for each in sources}, _SCRATCH)
+        await self._box.exec(["mkfifo", f"{_SCRATCH}/order"])
+        return self._box.spawn(["python", "-c", _START], timeout=_LIFETIME, env=_ENVIRONMENT, cap=_LONGEST_ANSWER)
+
+    async def _gather(self, process: Command, task: str, files: Files) -> Evidence:
+        answer = await self._ask(process, task, files, time.monotonic() + SUITE_SECONDS)
+        if answer is None:
+            return Evidence(faults=(Fault(blame="code", path="", message="The test run was killed from within."),))
+        cases = (CaseResult(**case, requirements=requirements_of(case["function"])) for case in answer["cases"])
+        return Evidence(cases=tuple(cases), faults=answer["faults"])
+
+    async def _ask(self, process: Command, task: str, files: Files, end: float, **more: Any) -> Any:
+        """The answer, or None if the process was killed or is late."""
+        await self._box.write(files)
+        site = site_files(files)
+        await self._box.write(site, f"{_SCRATCH}/site")
+        programs = [path for path, content in files.items() if content.startswith(b"#!")]
+        seconds = end - time.monotonic()
+        order = {
+            "task": task,
+            "options": pytest_options(files),
+            "roots": [normpath(f"/work/{root}") for root in import_roots(files)],
+            "programs": programs + [f"{_SCRATCH}/site/{path}" for path in site if path.startswith("bin/")],
+            "test_seconds": self._test_seconds,
+            # The rest is for getting the answer out.
+            "seconds": 0.95 * seconds - 0.2,
+            **more,
+        }
+        courier = self._box.spawn(["tee", f"{_SCRATCH}/order"], stdin=json.dumps(order).encode(), timeout=_LIFETIME)
+        try:
+            async with asyncio.timeout(seconds):
+                result = await process.wait()
+        except TimeoutError:
+            return None
+        finally:
+            courier.kill()
+            process.kill()
+        if result.status in _KILLED:
+            return None
+        if result.status:
+            raise SandboxError(f"The gate could not run in the container:\n{result.stderr[-2000:]}")
+        return json.loads(result.stdout)
