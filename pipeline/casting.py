@@ -1,0 +1,66 @@
+"""Which model plays which role."""
+
+import os
+from collections.abc import Callable, Mapping
+
+from pipeline.errors import BadInput
+from pipeline.settings import Settings
+from roles.core.model import Model
+from roles.models import embedded
+from roles.models.plain_text import PlainText
+from roles.models.provider import ModelOptions, Provider
+
+DEFAULT_MODELS = {
+    "ANTHROPIC_API_KEY": "anthropic/claude-sonnet-5-5",
+    "OPENAI_API_KEY": "openai/gpt-6.2-sol",
+    "GEMINI_API_KEY": "gemini/gemini-3.8-flash",
+    "DEEPSEEK_API_KEY": "deepseek/deepseek-v4-pro",
+}
+
+
+def models_with_keys() -> dict[str, str]:
+    return {key: model for key, model in DEFAULT_MODELS.items() if os.environ.get(key)}
+
+
+def chosen(settings: Settings) -> dict[str, str | None]:
+    own = {"architect": settings.architect_model, "engineer": settings.engineer_model, "tester": settings.tester_model}
+    return {role: name or settings.model for role, name in own.items()}
+
+
+def cast(settings: Settings, notify: Callable[[str], None]) -> dict[str, str]:
+    """The name of each role's model."""
+    names = chosen(settings)
+    default = "" if all(names.values()) else _default(settings, notify)
+    return {role: name or default for role, name in names.items()}
+
+
+async def open_models(names: Mapping[str, str], settings: Settings, notify: Callable[[str], None]) -> dict[str, Model]:
+    opened = {name: await _open(name, settings, notify) for name in dict.fromkeys(names.values())}
+    return {role: opened[name] for role, name in names.items()}
+
+
+def options(name: str, settings: Settings) -> ModelOptions:
+    # One provider's key must not be sent to an address that was given for another.
+    same_provider = not settings.model or name.partition("/")[0] == settings.model.partition("/")[0]
+    api_base = settings.api_base if same_provider else None
+    return ModelOptions(settings.max_tokens, api_base, settings.context_size, settings.price)
+
+
+def _default(settings: Settings, notify: Callable[[str], None]) -> str:
+    if settings.api_base:
+        raise BadInput("--api-base needs --model as well, such as openai/NAME for an OpenAI-compatible server.")
+    for key, model in models_with_keys().items():
+        notify(f"Using {model}, since {key} is set.")
+        return model
+    keys = ", ".join(DEFAULT_MODELS)
+    notify(f"No API key is set, so the embedded model is used. It is small: for real work, set one of {keys}.")
+    return embedded.NAME
+
+
+async def _open(name: str, settings: Settings, notify: Callable[[str], None]) -> Model:
+    if embedded.is_embedded(name):
+        return PlainText(
+            await embedded.Embedded.open(name, settings.max_tokens, notify), has_tools=False, notify=notify
+        )
+    provider = await Provider.open(name, options(name, settings), notify)
+    return PlainText(provider, has_tools=provider.has_tools, notify=notify)

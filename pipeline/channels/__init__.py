@@ -1,0 +1,1 @@
+"""Ways to watch a run and to answer its questions."""

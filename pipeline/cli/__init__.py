@@ -1,0 +1,30 @@
+"""The command line. Commands import what they need when they run, so that `--help` is instant."""
+
+import io
+import sys
+
+import typer
+
+from pipeline.cli.demo import demo
+from pipeline.cli.doctor import doctor
+from pipeline.cli.replay import replay
+from pipeline.cli.run import run
+
+COMMANDS = (run, demo, replay, doctor)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a console's encoding may lack a character that a model used
+    app = typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+        subcommand_metavar="[COMMAND]",
+    )
+    app.callback(invoke_without_command=True)(run)
+    for command in COMMANDS:
+        app.command()(command)
+    app()

@@ -1,0 +1,29 @@
+"""`trivet demo`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pipeline.cli import options
+from pipeline.cli.replay import replay
+
+RECORDINGS = Path(__file__).parent.parent / "recordings"
+
+
+class Demo(StrEnum):
+    CALCULATOR = "calculator"
+    FORECAST = "forecast"
+    SEARCH_SERVER = "search-server"
+
+
+def demo(
+    context: typer.Context,
+    name: Annotated[Demo, typer.Argument()] = Demo.CALCULATOR,
+    output_dir: options.OutputDir = None,
+    base_image: options.BaseImage = None,
+    as_json: options.Json = False,
+) -> None:
+    """Build an example from recorded model replies, with no key."""
+    replay(context, str(RECORDINGS / f"{name}.jsonl"), output_dir, base_image, as_json)

@@ -1,0 +1,21 @@
+"""Options that several commands share. None means "not given", so that the environment and the files can fill in."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+
+def option(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, show_default=False)
+
+
+Model = Annotated[str | None, option("ID", "Any litellm id, or local, local/HUB_ID or a folder. [default: by API key]")]
+ApiBase = Annotated[str | None, option("URL", "The address of the model's server.")]
+BaseImage = Annotated[str | None, option("IMAGE", "The image to build on. [default: python:3.12-slim]")]
+OutputDir = Annotated[Path | None, option("DIR", "A new or empty folder. [default: ./PROJECT-NAME]")]
+Threshold = Annotated[float | None, option("PERCENT", "The share of tests that must pass. [default: 90]")]
+Search = Annotated[str | None, option("true|false", "Search the web for unknown imports. [default: true]")]
+AllowPackage = Annotated[list[str] | None, option("NAME", "Trust this package. May be repeated.")]
+DenyPackage = Annotated[list[str] | None, option("NAME", "Never install this package. May be repeated.")]
+Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]

@@ -1,0 +1,43 @@
+"""Which failing tests the engineer may see. It never sees one that passes."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from roles.suite import Place
+from validation.gate import CaseResult, Evidence
+
+
+class Disclosure:
+    """Of each requirement's failures the second is held back, and every third after it, for the rest of the run.
+
+    Neighbouring failures mostly share a cause. A true repair mends the hidden one too; a special case does not.
+    """
+
+    def __init__(self) -> None:
+        self._shown: dict[str, CaseResult] = {}
+        self._held: dict[str, CaseResult] = {}
+
+    def split(self, failures: Sequence[CaseResult]) -> tuple[list[CaseResult], list[CaseResult]]:
+        """Into those to show and those to hold back."""
+        seen = Counter(case.requirements[:1] for case in (self._shown | self._held).values())
+        for case in failures:
+            if case.id not in self._shown and case.id not in self._held:
+                group = case.requirements[:1]
+                (self._held if group and seen[group] % 3 == 1 else self._shown)[case.id] = case
+                seen[group] += 1
+        return [case for case in failures if case.id in self._shown], [
+            case for case in failures if case.id in self._held
+        ]
+
+    def forget(self, places: Collection[Place]) -> None:
+        """A test that has been rewritten is a new test."""
+        for cases in (self._shown, self._held):
+            for case in list(cases.values()):
+                if (case.path, case.function) in places:
+                    del cases[case.id]
+
+    def fitted(self, evidence: Evidence) -> list[str]:
+        """Requirements where a repair helped with what was shown, and not with what was held back."""
+        mended = {case.requirements[:1] for case in evidence.cases if case.id in self._shown and case.passed}
+        failing = (case for case in evidence.cases if case.id in self._held and not case.passed)
+        return sorted({case.requirements[0] for case in failing if case.requirements[:1] in mended})

@@ -1,0 +1,151 @@
+"""Judges code against the run's own copy of the tests, in a container where no role has been."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from pipeline import project
+from pipeline.concurrency import together
+from pipeline.disclosure import Disclosure
+from pipeline.events import Judged
+from pipeline.stage import Stage
+from pipeline.user_examples import doctests
+from roles.spec import Spec, Use
+from roles.suite import USER_TESTS, Place, tests_in
+from sandbox.errors import BuildFailed
+from sandbox.images import Image, build, prebuild, with_wheels
+from sandbox.workspace import Files
+from validation.gate import CaseResult, Evidence, Gate, Strength, Verdict, decide
+from validation.gate.examples import ExampleResult, try_examples
+from validation.imports import Environment, Problem
+
+MUTATION_SECONDS = 3.0
+
+
+@dataclass(frozen=True)
+class Attempt:
+    code: Files
+    suite: Files
+    examples: Mapping[str, Use]
+    environment: Environment
+    evidence: Evidence
+    problems: tuple[Problem, ...]
+    verdict: Verdict = field(default_factory=lambda: Verdict(passed=False, score=0))
+    build_log: str = ""  # of a Dockerfile that did not build
+    answers: Mapping[str, ExampleResult] = field(default_factory=dict)  # empty until the tests are met
+    strength: Strength | None = None
+
+    @property
+    def rank(self) -> tuple[bool, float, int, int]:
+        answered = sum(answer.passed for answer in self.answers.values())
+        return self.verdict.passed, self.verdict.score, answered, -len(self.verdict.reasons)
+
+
+def is_users(case: CaseResult) -> bool:
+    return case.path.startswith(USER_TESTS)
+
+
+class Judge:
+    def __init__(self, stage: Stage, spec: Spec) -> None:
+        self.spec = spec
+        self.suite: Files = stage.job.user_tests
+        self.disclosure = Disclosure()
+        self.iterations = 0
+        given = doctests(stage.job.description) if spec.kind == "library" else []
+        others = [each for each in spec.examples if each.input not in {example.input for example in given}]
+        self.examples = {f"E{number}": example for number, example in enumerate((*given, *others), 1)}
+        self._workshop, self._threshold = stage.workshop, stage.job.settings.pass_threshold
+        self._log = stage.log
+        self._desk = stage.workshop.desk("gate")
+        self._first_tests: set[Place] = set()
+        self._attempts: list[Attempt] = []
+
+    def accept(self, suite: Files) -> None:
+        self.suite = {**suite, **{path: text for path, text in self.suite.items() if path.startswith(USER_TESTS)}}
+        self._first_tests = self._first_tests or set(tests_in(suite))
+
+    async def prepare(self) -> None:
+        """Get the packages, the container and the image's first layers ready while the model writes."""
+        environment = await self._workshop.environment({})
+
+        async def first_layers() -> None:
+            files = project.setup_files(self.spec, environment, self._workshop.base)
+            await prebuild(self._workshop.engine, files, await self.offline_base(environment))
+
+        await together(self._desk.container({}), first_layers())
+
+    async def offline_base(self, environment: Environment) -> Image:
+        return await with_wheels(self._workshop.engine, self._workshop.base, environment.wheels)
+
+    def files(self, attempt: Attempt) -> Files:
+        setup = project.setup_files(self.spec, attempt.environment, self._workshop.base)
+        return {f"{self.spec.package}/__init__.py": b"", **attempt.code, **attempt.suite, **setup}
+
+    async def assess(self, code: Files) -> Attempt:
+        """Costs nothing for code that has met these tests and examples before."""
+        for known in self._attempts:
+            if (known.code, known.suite, known.examples) == (code, self.suite, self.examples):
+                return known
+        attempt = await self._test(code)
+        if attempt.verdict.passed:  # only now is an image worth building
+            contained, strength = await together(self._contain(attempt), self.measure(attempt))
+            attempt = self._decided(replace(contained, strength=strength))
+        self._attempts.append(attempt)
+        return attempt
+
+    def announce(self, attempt: Attempt) -> Attempt:
+        """End an iteration with this attempt."""
+        self.iterations += 1
+        self._log.append(
+            Judged(
+                iteration=self.iterations,
+                verdict=attempt.verdict,
+                evidence=attempt.evidence,
+                examples=dict(attempt.answers),
+                versions=dict(attempt.environment.versions),
+            )
+        )
+        return attempt
+
+    async def measure(self, attempt: Attempt) -> Strength:
+        gate = Gate(await self._desk.container({**attempt.code, **attempt.suite}))
+        return attempt.strength or await gate.measure(self.files(attempt), attempt.evidence, MUTATION_SECONDS)
+
+    async def _test(self, code: Files) -> Attempt:
+        sources = {**code, **self.suite}
+        environment = await self._workshop.environment(sources)
+        box = await self._desk.container(sources)
+        problems = await self._desk.import_problems(sources)
+        attempt = Attempt(code, self.suite, dict(self.examples), environment, Evidence(), problems)
+        return self._decided(replace(attempt, evidence=await Gate(box).examine(self.files(attempt))))
+
+    async def _contain(self, attempt: Attempt) -> Attempt:
+        """Build the very Dockerfile that will be delivered, and put the examples to its image."""
+        engine, spec = self._workshop.engine, self.spec
+        try:
+            async with build(engine, self.files(attempt), await self.offline_base(attempt.environment)) as image:
+                examples = list(attempt.examples.values())
+                answers = await try_examples(engine, image, spec.kind, examples, spec.module_names)
+        except BuildFailed as failure:
+            return replace(attempt, build_log=f"{failure}\n{failure.log}")
+        return replace(attempt, answers=dict(zip(attempt.examples, answers, strict=True)))
+
+    def _decided(self, attempt: Attempt) -> Attempt:
+        objections = list(self._objections(attempt))
+        verdict = decide(attempt.evidence, self._threshold, list(self.spec.requirements), is_users, objections)
+        return replace(attempt, verdict=verdict)
+
+    def _objections(self, attempt: Attempt) -> Iterator[str]:
+        yield from map(str, attempt.problems)
+        for requirement in self.disclosure.fitted(attempt.evidence):
+            yield f"{requirement} now passes the tests that the engineer was shown, but fails one that was held back."
+        counted = [case for case in attempt.evidence.cases if case.counted]
+        first = [case for case in counted if (case.path, case.function) in self._first_tests]
+        if 0 < len(first) < len(counted) and 100 * sum(case.passed for case in first) < self._threshold * len(first):
+            yield "The tester's first suite is under the threshold; other tests cannot make up for it."
+        if attempt.build_log:
+            yield f"The Dockerfile did not build: {attempt.build_log.splitlines()[0]}"
+        if not attempt.examples:
+            yield "No example is left to show that the container works."
+        for name, answer in attempt.answers.items():
+            if not answer.passed:
+                yield f"Example {name} ({answer.example.input}) fails in the container: {answer.actual}"

@@ -1,0 +1,118 @@
+"""Stands between the engineer and the tests: says what fails, and has disputes ruled on."""
+
+from collections.abc import Sequence
+
+from pipeline.events import Ruled
+from pipeline.judge import Attempt, Judge, is_users
+from pipeline.stage import Stage
+from pipeline.team import Tester
+from pipeline.user_examples import in_description
+from roles.arbiter import Ruling, arbiter
+from roles.core.tool import ToolError
+from roles.prompts import prompt
+from roles.suite import Place, excerpt
+from sandbox.workspace import Files
+from validation.gate import CaseResult
+
+MAX_SHOWN = 10
+MAX_EXCERPT = 8_000  # characters
+
+
+class Referee:
+    def __init__(self, stage: Stage, judge: Judge, tester: Tester) -> None:
+        self.rulings: list[Ruled] = []
+        self._stage, self._judge, self._tester = stage, judge, tester
+        self._rulings: dict[str, Ruling] = {}  # by exhibit: asking again cannot bring another answer
+        self._latest: Attempt | None = None
+
+    def findings(self, attempt: Attempt) -> str:
+        """What the engineer can mend, or nothing."""
+        self._latest = attempt
+        shown, held = self._failures(attempt)
+        problems = [str(each) for each in attempt.problems if not each.path.startswith("tests/")]
+        problems += [f"{each.path}: {each.message}" for each in attempt.evidence.faults if each.blame == "code"]
+        problems += [f"The image did not build: {attempt.build_log}"] if attempt.build_log else []
+        places = {Place(case.path, case.function) for case in shown[:MAX_SHOWN]}
+        return prompt(
+            "findings",
+            spec=self._judge.spec,
+            problems=problems,
+            failures=shown[:MAX_SHOWN],
+            unshown=len(shown[MAX_SHOWN:]),
+            held_back=sorted({case.requirements[0] for case in held}),
+            examples={name: answer for name, answer in attempt.answers.items() if not answer.passed},
+            excerpt=excerpt(attempt.suite, places, with_data=False)[:MAX_EXCERPT],
+        )
+
+    async def check(self, code: Files) -> str:
+        self._current()
+        attempt = await self._judge.assess(code)
+        heading = "The project passes." if attempt.verdict.passed else "The project does not pass yet."
+        return f"{heading}\n{self.findings(attempt) or 'Nothing is left for you to mend.'}"
+
+    async def dispute(self, subject: str, claim: str) -> str:
+        shown, held = self._failures(self._current())
+        if subject in self._judge.examples:
+            return await self._dispute_example(subject, claim)
+        name = subject.partition("[")[0].rpartition("::")[2]
+        named = [case for case in shown if case.function.rpartition("::")[2] == name]
+        if not (cases := named or [case for case in held if subject == case.requirements[0]]):
+            raise ToolError(f"{subject} is not a failing test, an example, or a requirement with held-back failures.")
+        if any(map(is_users, cases)):
+            raise ToolError("The user wrote this test. It cannot be disputed.")
+        rulings = await self.review(cases, claim)
+        # The reasons could give away held-back inputs.
+        reasons = "" if any(case.function in {each.function for each in cases} for case in held) else _reasons(rulings)
+        if any(ruling.is_wrong for ruling in rulings):
+            return f"Upheld: the test was sent back to the tester. {reasons}"
+        return f"Rejected: the test stands, so mend the code. {reasons}"
+
+    async def review(self, cases: Sequence[CaseResult], claim: str) -> list[Ruling]:
+        """Have each test ruled on, and those that are wrong rewritten."""
+        rulings = {}
+        for place in dict.fromkeys(Place(case.path, case.function) for case in cases):
+            exhibit = excerpt(self._judge.suite, {place}, with_data=True)
+            rulings[place] = await self._rule(place.function, exhibit, claim)
+        if wrong := {place: f"ruled wrong. {each.reason}" for place, each in rulings.items() if each.is_wrong}:
+            await self._tester.mend(wrong)
+        return list(rulings.values())
+
+    async def _dispute_example(self, name: str, claim: str) -> str:
+        example = self._judge.examples[name]
+        if in_description(example, self._stage.job.description):
+            raise ToolError("The user wrote this example. It cannot be disputed.")
+        ruling = await self._rule(f"example {name}", example.model_dump_json(indent=1, exclude_defaults=True), claim)
+        if not ruling.is_wrong:
+            return f"Rejected: the example stands, so mend the code. {ruling.reason}"
+        if ruling.right_output:
+            self._judge.examples[name] = example.model_copy(update={"output": ruling.right_output})
+            return f"Upheld: it now expects {ruling.right_output}. {ruling.reason}"
+        del self._judge.examples[name]
+        return f"Upheld: the example is withdrawn. {ruling.reason}"
+
+    async def _rule(self, subject: str, exhibit: str, claim: str) -> Ruling:
+        if exhibit not in self._rulings:
+            stage, spec = self._stage, self._judge.spec
+            values = {"description": stage.job.description, "subject": subject, "exhibit": exhibit, "claim": claim}
+            agent = stage.agent(f"architect on {subject}", arbiter(), played_by="architect")
+            ruling = await stage.turn(agent, prompt("arbiter_task", spec=spec, **values))
+            self._rulings[exhibit] = ruling = ruling or Ruling(reason="No ruling was given.", is_wrong=False)
+            self.rulings.append(Ruled(subject=subject, claim=claim, upheld=ruling.is_wrong, reason=ruling.reason))
+            stage.log.append(self.rulings[-1])
+        return self._rulings[exhibit]
+
+    def _failures(self, attempt: Attempt) -> tuple[list[CaseResult], list[CaseResult]]:
+        failing = [case for case in attempt.evidence.cases if not case.passed and case.outcome != "unreached"]
+        shown, held = self._judge.disclosure.split(
+            [case for case in failing if case.blame != "test" and not is_users(case)]
+        )
+        return [*filter(is_users, failing), *shown], held
+
+    def _current(self) -> Attempt:
+        if self._latest is None:
+            raise ToolError("The tests are still being written. Finish, and you will be told if anything fails.")
+        return self._latest
+
+
+def _reasons(rulings: Sequence[Ruling]) -> str:
+    return " ".join(ruling.reason for ruling in rulings)

@@ -1,0 +1,74 @@
+"""Where runs are kept, and how one is read back."""
+
+import os
+import secrets
+from base64 import b64decode, b64encode
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+from pipeline import events
+from pipeline.errors import BadInput
+from pipeline.settings import Settings
+from roles.core import log
+from roles.core.budget import Budget
+from roles.core.events import Event
+from sandbox.workspace import Files
+
+LOG = "events.jsonl"
+_RULES = {"max_iterations", "pass_threshold", "allow_package", "deny_package"}
+
+
+@dataclass(frozen=True)
+class Job:
+    description: str
+    settings: Settings
+    user_tests: Files = field(default_factory=dict)
+    recording: tuple[Event, ...] = ()  # for a replay
+
+    def started(self, models: Mapping[str, str]) -> events.Started:
+        return events.Started(
+            description=self.description,
+            user_tests={path: b64encode(content).decode() for path, content in self.user_tests.items()},
+            models=dict(models),
+            rules=self.settings.model_dump(mode="json", include=_RULES),
+        )
+
+    @property
+    def recorded_versions(self) -> dict[str, str]:
+        judged = (event for event in self.recording if isinstance(event, events.Judged))
+        return {name: version for event in judged for name, version in event.versions.items()}
+
+
+def runs_folder() -> Path:
+    return Path(os.environ.get("TRIVET_DATA_DIR") or user_data_path("trivet")) / "runs"
+
+
+class Run:
+    """A folder that holds the log and each role's workspace, whatever becomes of the run."""
+
+    def __init__(self, settings: Settings, listeners: Sequence[log.Listener] = ()) -> None:
+        self.id = f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+        self.folder = runs_folder() / self.id
+        self.folder.mkdir(mode=0o700, parents=True)
+        self.log = log.Log(self.folder / LOG, listeners)
+        self.budget = Budget(settings.budget_usd, settings.budget_tokens, settings.budget_minutes)
+
+
+def replay_of(run: str | Path, settings: Settings) -> Job:
+    """The job that repeats a run, given by its id, its folder or its log."""
+    path = next((each for each in (Path(run), Path(run) / LOG, runs_folder() / run / LOG) if each.is_file()), None)
+    if path is None:
+        raise BadInput(f"There is no run or log called {run}. Runs are kept in {runs_folder()}.")
+    recording = tuple(log.read(path, events.KINDS))
+    started = next((event for event in recording if isinstance(event, events.Started)), None)
+    if started is None:
+        raise BadInput(f"{path} ends before its run began, so there is nothing to replay.")
+    rules = {name: value for name, value in started.rules.items() if name in _RULES}
+    # A log may come from anywhere, so it cannot lift the user's own ban on a package.
+    rules["deny_package"] = (*rules.get("deny_package", ()), *settings.deny_package)
+    user_tests = {name: b64decode(content) for name, content in started.user_tests.items()}
+    return Job(started.description, Settings.model_validate(settings.model_dump() | rules), user_tests, recording)

@@ -1,0 +1,85 @@
+"""Settings: flags beat the environment, which beats `.env`, which beats the config file."""
+
+import io
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from dotenv import dotenv_values
+from platformdirs import user_config_path
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+
+from pipeline.errors import BadInput
+from pipeline.inputs import read_text
+
+PREFIX = "TRIVET_"
+# A `.env` also holds its own project's variables, such as DOCKER_HOST, which are not meant for Trivet.
+_OURS = re.compile(r"TRIVET_.*|.*_(API_KEY|API_BASE|API_VERSION|BASE_URL)|AWS_.*|VERTEXAI_.*|HF_TOKEN")
+
+_Commas = BeforeValidator(lambda value: value.replace(",", " ").split() if isinstance(value, str) else value)
+_Price = Annotated[float, Field(ge=0)]
+
+
+class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    model: str | None = None
+    architect_model: str | None = None
+    engineer_model: str | None = None
+    tester_model: str | None = None
+    api_base: str | None = Field(None, pattern=r"^https?://")
+    max_tokens: int = Field(64_000, ge=1)
+    context_size: int | None = Field(None, ge=1024)
+    price: Annotated[tuple[_Price, _Price] | None, _Commas] = None
+
+    max_iterations: int = Field(2, ge=1)
+    pass_threshold: float = Field(90.0, ge=0, le=100)
+
+    search: bool = True
+    allow_package: Annotated[tuple[str, ...], _Commas] = ()
+    deny_package: Annotated[tuple[str, ...], _Commas] = ()
+    base_image: str | None = None
+    output_dir: Path | None = None
+
+    budget_usd: float = Field(10.0, gt=0)
+    budget_tokens: int = Field(2_000_000, gt=0)
+    budget_minutes: float = Field(60.0, gt=0)
+
+
+def config_path() -> Path:
+    return user_config_path("trivet") / "config.toml"
+
+
+def load(flags: Mapping[str, Any]) -> Settings:
+    """Also puts the provider keys from `.env` into the environment, where the client libraries look for them."""
+    _load_dotenv(Path(".env"))
+    found: dict[str, tuple[Any, str]] = {}  # each value with the place where the user wrote it
+    for key, value in _config(config_path()).items():
+        found[key.replace("-", "_")] = value, f"{key} in {config_path()}"
+    for name in Settings.model_fields:
+        if text := os.environ.get(variable := PREFIX + name.upper()):
+            found[name] = text, variable
+        if flags.get(name) is not None:
+            found[name] = flags[name], "--" + name.replace("_", "-")
+    try:
+        return Settings.model_validate({name: value for name, (value, _) in found.items()})
+    except ValidationError as error:
+        first = error.errors()[0]
+        value, place = found[str(first["loc"][0])]
+        complaint = "no such setting" if first["type"] == "extra_forbidden" else f"{first['msg']}, not {value!r}"
+        raise BadInput(f"{place}: {complaint}.") from None
+
+
+def _load_dotenv(path: Path) -> None:
+    if path.is_file():
+        for name, value in dotenv_values(stream=io.StringIO(read_text(path))).items():
+            if value and _OURS.fullmatch(name) and not os.environ.get(name):
+                os.environ[name] = value
+
+
+def _config(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path)) if path.is_file() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{path} is not valid TOML: {error}.") from None

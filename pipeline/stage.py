@@ -1,0 +1,97 @@
+"""Sets the stage for a run: checks all that can be checked for free, then opens what the roles share."""
+
+import os
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from pipeline import casting
+from pipeline.concurrency import together
+from pipeline.runs import Job, Run
+from pipeline.settings import Settings
+from roles.adviser import adviser
+from roles.core.agent import Agent, Role
+from roles.core.budget import Budget
+from roles.core.log import Log
+from roles.core.model import Model, Stalled
+from roles.models.replay import Replay
+from roles.prompts import prompt
+from roles.workshop import Workshop
+from sandbox.engine import Engine
+from sandbox.images import base_image
+from validation.imports import Adviser, Hit, Resolver, WebSearch
+
+T = TypeVar("T", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Stage:
+    job: Job
+    run_id: str
+    log: Log
+    budget: Budget
+    workshop: Workshop
+    cast: Mapping[str, str]  # the name of each role's model
+    models: Mapping[str, Model]
+
+    def agent(self, name: str, role: Role[T], played_by: str) -> Agent[T]:
+        return Agent(name, role, self.models[played_by], self.log, self.budget)
+
+    async def turn(self, agent: Agent[T], task: str) -> T | None:
+        """None if the agent stalls. The run goes on, and the gate judges whatever it left."""
+        try:
+            return await agent.run(task)
+        except Stalled as reason:
+            self.log.note(f"The {agent.name} stopped: {reason}")
+            return None
+
+
+@asynccontextmanager
+async def set_stage(job: Job, run: Run) -> AsyncIterator[Stage]:
+    settings, log, budget = job.settings, run.log, run.budget
+    async with AsyncExitStack() as stack:
+        engine = await stack.enter_async_context(Engine.connect())
+        cast = _cast(job, log)
+        log.append(job.started(cast))
+        base, models = await together(base_image(engine, settings.base_image, log.note), _models(job, cast, log))
+        packages = resolver(settings, log.note, _adviser(models["architect"], log, budget))
+        workshop = Workshop(run.folder / "work", engine, base, packages, job.recorded_versions, stack)
+        yield Stage(job, run.id, log, budget, workshop, cast, models)
+
+
+def resolver(settings: Settings, notify: Callable[[str], None], adviser: Adviser | None = None) -> Resolver:
+    search = None
+    if settings.search and (key := os.environ.get("TAVILY_API_KEY")):
+        search = WebSearch(key, os.environ.get("TAVILY_API_BASE"))
+    elif settings.search:
+        notify("TAVILY_API_KEY is not set, so imports are checked without web search.")
+    return Resolver(
+        search=search, adviser=adviser, allow=settings.allow_package, deny=settings.deny_package, notify=notify
+    )
+
+
+def _cast(job: Job, log: Log) -> dict[str, str]:
+    if not job.recording:
+        return casting.cast(job.settings, log.note)
+    log.note("This is a replay: the model's replies are recorded, and everything else happens for real.")
+    return dict.fromkeys(casting.chosen(job.settings), "replay")
+
+
+async def _models(job: Job, cast: Mapping[str, str], log: Log) -> Mapping[str, Model]:
+    if job.recording:
+        return dict.fromkeys(cast, Replay(job.recording))
+    return await casting.open_models(cast, job.settings, log.note)
+
+
+def _adviser(model: Model, log: Log, budget: Budget) -> Adviser:
+    async def advise(module: str, hits: Sequence[Hit]) -> Sequence[str]:
+        agent = Agent(f"adviser on {module}", adviser(), model, log, budget)
+        try:
+            return (await agent.run(prompt("adviser_task", module=module, hits=hits))).distributions
+        except Stalled:
+            return ()
+
+    return advise

@@ -1,0 +1,32 @@
+"""Catches the two ways in which models spoil a file that they write whole."""
+
+import re
+
+from roles.core.tool import ToolError
+from roles.models.prose import fenced_files
+from roles.source import syntax_error
+
+_ELISION = re.compile(
+    r"^\s*(#|//|<!--).*(\.\.\.|…|\b(rest of|remaining|as before|unchanged|existing|omitted|same as|previous)\b).*$",
+    re.I | re.M,
+)
+
+
+def unwrapped(path: str, content: str) -> str:
+    """Python that came inside a sentence and a fence, without them."""
+    if "```" not in content or not syntax_error(path, content.encode()):
+        return content
+    blocks = fenced_files(content, (path, path))
+    if len(blocks) != 1:
+        raise ToolError(f"{path} is not valid Python. Send only the file's content, with no prose or fences.")
+    return blocks[0][1]
+
+
+def check_rewrite(path: str, old: str, new: str) -> None:
+    """Refuse a rewrite that stands a comment in for the part that it leaves out."""
+    excuses = [match[0].strip() for match in _ELISION.finditer(new) if match[0].strip() not in old]
+    if excuses and len(new) < 0.7 * len(old):
+        raise ToolError(
+            f"{path} is unchanged: `{excuses[0]}` would replace the code that it stands for. "
+            "Send the whole file, or edit the part that changes."
+        )

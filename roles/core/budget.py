@@ -1,0 +1,52 @@
+"""One allowance of money, tokens and time for all the agents of a run."""
+
+import asyncio
+import math
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from roles.core.model import Stalled, Usage
+
+
+class OutOfBudget(Stalled):
+    pass
+
+
+class Budget:
+    def __init__(self, dollars: float = math.inf, tokens: float = math.inf, minutes: float = math.inf) -> None:
+        self.spent = Usage()
+        self._dollars, self._tokens, self._minutes = dollars, tokens, minutes
+        self._known_cost = 0.0  # one model without a price must not lift the cap from the others
+        self._deadline = time.monotonic() + minutes * 60
+
+    def charge(self, usage: Usage) -> None:
+        self.spent += usage
+        self._known_cost += usage.cost or 0.0
+
+    @property
+    def exhausted(self) -> str | None:
+        """Which limit has been reached, if any."""
+        if self._known_cost >= self._dollars:
+            return f"the budget of ${self._dollars:g} is spent"
+        if self.spent.tokens >= self._tokens:
+            return f"the budget of {self._tokens:,} tokens is spent"
+        return self._late if time.monotonic() >= self._deadline else None
+
+    @asynccontextmanager
+    async def step(self) -> AsyncIterator[None]:
+        """Refuse to start once a limit is reached, and cut the work short at the deadline."""
+        if reason := self.exhausted:
+            raise OutOfBudget(reason)
+        clock = asyncio.timeout(self._deadline - time.monotonic())
+        try:
+            async with clock:
+                yield
+        except TimeoutError:
+            if clock.expired():
+                raise OutOfBudget(self._late) from None
+            raise
+
+    @property
+    def _late(self) -> str:
+        return f"the budget of {self._minutes:g} minutes is spent"

@@ -1,0 +1,56 @@
+"""What happens in a conversation. These records are its only state."""
+
+import time
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from roles.core.model import Reply, ToolSchema
+
+
+class Event(BaseModel, frozen=True):
+    kind: str
+    agent: str = ""
+    at: float = Field(default_factory=time.time)
+
+
+class Briefed(Event, frozen=True):
+    """An agent got its instructions and tools."""
+
+    kind: Literal["briefed"] = "briefed"
+    instructions: str
+    tools: tuple[ToolSchema, ...]
+
+
+class Told(Event, frozen=True):
+    kind: Literal["told"] = "told"
+    text: str
+
+
+class Replied(Event, frozen=True):
+    kind: Literal["replied"] = "replied"
+    reply: Reply
+
+
+class Returned(Event, frozen=True):
+    """The one result of a tool call: `text` is for the model, `caption` for the screen."""
+
+    kind: Literal["returned"] = "returned"
+    call_id: str
+    caption: str
+    text: str
+    ok: bool
+
+
+class Noted(Event, frozen=True):
+    """Something that the user should know."""
+
+    kind: Literal["noted"] = "noted"
+    text: str
+
+
+class Streamed(Event, frozen=True):
+    """Part of a reply on its way. Shown, never stored."""
+
+    kind: Literal["streamed"] = "streamed"
+    text: str

@@ -1,0 +1,52 @@
+"""The append-only log of events: one JSON object a line, after a header that gives the format's version."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from roles.core.events import Briefed, Event, Noted, Replied, Returned, Told
+
+FORMAT = 1
+_KINDS: tuple[type[Event], ...] = (Briefed, Told, Replied, Returned, Noted)
+Listener = Callable[[Event], None]
+
+
+class UnreadableLog(Exception):
+    pass
+
+
+class Log:
+    def __init__(self, path: Path, listeners: Sequence[Listener] = ()) -> None:
+        self.path = path
+        self._listeners = listeners
+        self._write(json.dumps({"trivet_log": FORMAT}), mode="x")
+
+    def append(self, event: Event) -> None:
+        # Not `model_dump_json`, which rejects the lone surrogates that a model can send.
+        self._write(json.dumps(event.model_dump()), mode="a")
+        self.show(event)
+
+    def show(self, event: Event) -> None:
+        for listener in self._listeners:
+            listener(event)
+
+    def note(self, text: str) -> None:
+        self.append(Noted(text=text))
+
+    def _write(self, line: str, mode: str) -> None:
+        with self.path.open(mode, encoding="utf-8", newline="\n") as file:
+            file.write(line + "\n")
+
+
+def read(path: Path, kinds: Iterable[type[Event]] = ()) -> list[Event]:
+    """The core's events and those of `kinds`. A last line that a crash cut short is left out."""
+    known = {kind.model_fields["kind"].default: kind for kind in (*_KINDS, *kinds)}
+    try:
+        header, *records = map(json.loads, path.read_bytes().split(b"\n")[:-1])
+        if header["trivet_log"] > FORMAT:
+            raise UnreadableLog(f"{path} was written by a newer Trivet. Upgrade to read it.")
+        return [known[record["kind"]].model_validate(record) for record in records if record["kind"] in known]
+    except OSError as error:
+        raise UnreadableLog(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise UnreadableLog(f"{path} is not a Trivet log, or is damaged.") from error

@@ -1,0 +1,63 @@
+"""A typed action that a model can ask for."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from roles.core.model import Json, ToolSchema
+
+A = TypeVar("A", bound=BaseModel)
+
+
+class Effect(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    EXEC = "exec"
+
+
+class ToolError(Exception):
+    """A call failed in a way that the model can act on."""
+
+
+@dataclass(frozen=True)
+class Tool(Generic[A]):
+    name: str
+    arguments: type[A]  # its docstring is the tool's description
+    effect: Effect
+    run: Callable[[A], Awaitable[str]]
+    subject: Callable[[A], str] = lambda _: ""
+    """What a call acts on: for a file, its real path. Raises ToolError where a hard rule forbids it."""
+
+    @property
+    def schema(self) -> ToolSchema:
+        parameters = self.arguments.model_json_schema()
+        parameters = _plain(parameters, parameters.pop("$defs", {}))
+        parameters.pop("description", None)
+        return ToolSchema(name=self.name, description=inspect.getdoc(self.arguments) or "", parameters=parameters)
+
+    def parse(self, arguments: str) -> A:
+        try:
+            return self.arguments.model_validate_json(arguments)
+        except ValidationError as error:
+            raise ToolError(f"Invalid arguments:\n{explain(error)}") from error
+
+
+def explain(error: ValidationError) -> str:
+    lines = [(".".join(map(str, each["loc"])), each["msg"].removeprefix("Value error, ")) for each in error.errors()]
+    return "\n".join(f"- {place}: {text}" if place else f"- {text}" for place, text in lines)
+
+
+def _plain(schema: Any, definitions: Json) -> Any:
+    """Inline references, which some providers reject, and drop titles, which only cost tokens."""
+    if isinstance(schema, list):
+        return [_plain(item, definitions) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].rpartition("/")[2]] | schema
+    noise = {key for key in ("$ref", "title") if isinstance(schema.get(key), str)}
+    return {key: _plain(value, definitions) for key, value in schema.items() if key not in noise}

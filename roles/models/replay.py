@@ -1,0 +1,21 @@
+"""Answers from a log: each agent gets the replies that it got then, in order."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable
+
+from roles.core.events import Event, Replied
+from roles.core.model import Reply, Request, Stalled
+
+
+class Replay:
+    def __init__(self, events: Iterable[Event]) -> None:
+        self._replies: dict[str, deque[Reply]] = defaultdict(deque)
+        for event in events:
+            if isinstance(event, Replied):
+                self._replies[event.agent].append(event.reply)
+
+    async def complete(self, request: Request) -> Reply:
+        if not self._replies[request.agent]:
+            raise Stalled("the recording holds no further reply")
+        reply = self._replies[request.agent].popleft()
+        return reply.model_copy(update={"usage": reply.usage.model_copy(update={"cost": 0.0})})

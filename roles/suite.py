@@ -1,0 +1,95 @@
+"""The tests as source: which there are, what may change in them, and what of them may be shown."""
+
+import ast
+import copy
+from collections.abc import Collection, Iterator
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from roles.source import Function, functions, trees
+from sandbox.workspace import Files
+
+USER_TESTS = "tests/user/"
+
+
+class Place(NamedTuple):
+    path: str
+    function: str  # empty for a file's support code
+
+
+def tests_in(files: Files) -> dict[Place, Function]:
+    return {
+        Place(path, name): node
+        for path, tree in trees(files).items()
+        if PurePosixPath(path).match("test_*.py") or path.endswith("_test.py")
+        for name, node in functions(tree)
+        if node.name.startswith("test")
+    }
+
+
+def forbidden_changes(old: Files, new: Files, released: Collection[Place]) -> Iterator[str]:
+    """Only released tests may change, along with the fixtures, helpers and data that they use."""
+    before, after = tests_in(old), tests_in(new)
+    for place, test in before.items():
+        if place not in released and (place not in after or ast.dump(after[place]) != ast.dump(test)):
+            yield f"Put {place.function} in {place.path} back as it was: only the tests that you were given may change."
+    free = _reach(old, [before[place] for place in released if place in before])
+    new_trees = trees(new)
+    for path, tree in trees(old).items():
+        kept = {ast.dump(node) for node in _support(new_trees.get(path))}
+        for node in _support(tree):
+            if ast.dump(node) not in kept and not _binds(node) & free and Place(path, "") not in released:
+                yield f"Put line {node.lineno} of {path} back as it was: other tests rest on it."
+    for path, content in old.items():
+        if not path.endswith(".py") and new.get(path) != content and not released:
+            yield f"Put {path} back as it was."
+
+
+def excerpt(files: Files, places: Collection[Place], *, with_data: bool) -> str:
+    """Tests with the helpers that they use. Without data, no table of cases gives away the ones held back."""
+    tests = [test for place, test in tests_in(files).items() if place in places]
+    if not with_data:
+        tests = [_undecorated(test) for test in tests]
+    used = _reach(files, tests)
+    support = (node for tree in trees(files).values() for node in _support(tree) if _binds(node) & used)
+    shown = (node for node in support if with_data or isinstance(node, Function | ast.ClassDef))
+    return "\n\n".join(map(ast.unparse, (*shown, *tests)))
+
+
+def _undecorated(test: Function) -> Function:
+    bare = copy.copy(test)
+    bare.decorator_list = []
+    return bare
+
+
+def _support(scope: ast.Module | ast.ClassDef | None) -> Iterator[ast.stmt]:
+    """Statements other than tests, imports and docstrings."""
+    for node in scope.body if scope else ():
+        if isinstance(node, ast.ClassDef) and any(test.name.startswith("test") for _, test in functions(node)):
+            yield from _support(node)
+        elif not (
+            isinstance(node, ast.Import | ast.ImportFrom)
+            or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
+            or (isinstance(node, Function) and node.name.startswith("test"))
+        ):
+            yield node
+
+
+def _binds(node: ast.stmt) -> set[str]:
+    if isinstance(node, Function | ast.ClassDef):
+        return {node.name}
+    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+
+
+def _mentions(node: ast.stmt) -> set[str]:
+    fields = {ast.Name: "id", ast.arg: "arg", ast.Attribute: "attr"}
+    return {getattr(each, fields[type(each)]) for each in ast.walk(node) if type(each) in fields}
+
+
+def _reach(files: Files, tests: Collection[Function]) -> set[str]:
+    """The names that `tests` use, directly or through support code."""
+    support = [node for tree in trees(files).values() for node in _support(tree)]
+    names = {name for test in tests for name in _mentions(test)}
+    while more := {name for node in support if _binds(node) & names for name in _mentions(node)} - names:
+        names |= more
+    return names

@@ -1,0 +1,70 @@
+"""Where the roles work: one set of packages for the run, and for each role a folder and a warm container."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from sandbox.container import Container
+from sandbox.engine import Engine
+from sandbox.images import Image
+from sandbox.workspace import Files, Workspace
+from validation.imports import Dependencies, Environment, Problem, Resolver, confirm
+
+
+class Workshop:
+    def __init__(
+        self,
+        root: Path,
+        engine: Engine,
+        base: Image,
+        resolver: Resolver,
+        ceilings: Mapping[str, str],
+        stack: AsyncExitStack,
+    ) -> None:
+        """Containers last until `stack` closes."""
+        self.root, self.engine, self.base, self.stack = root, engine, base, stack
+        self._resolver = resolver
+        self._dependencies = Dependencies(engine, base, resolver, ceilings)
+        self._wanted: Sequence[str] = ()
+        self.local: Sequence[str] = ()
+        self.confirmed: set[tuple[str, bytes]] = set()  # an image, and a file whose imports all hold in it
+
+    async def vet(self, wanted: Sequence[str]) -> tuple[Problem, ...]:
+        return (await self._resolver.resolve({}, self.base.python, wanted)).problems
+
+    def stock(self, package: str, wanted: Sequence[str]) -> None:
+        """From now on, environments are for this project and hold the packages that it wants."""
+        self.local, self._wanted = (package,), wanted
+
+    async def environment(self, files: Files) -> Environment:
+        return await self._dependencies.provide(files, self._wanted, self.local)
+
+    def desk(self, name: str) -> "Desk":
+        return Desk(self, Workspace(self.root / name))
+
+
+class Desk:
+    def __init__(self, workshop: Workshop, workspace: Workspace) -> None:
+        self.workshop, self.workspace = workshop, workspace
+        self._boxes: dict[str, Container] = {}
+        self._starting = asyncio.Lock()
+
+    async def container(self, files: Files) -> Container:
+        """A container with the packages that `files` need, which no other desk uses."""
+        image = (await self.workshop.environment(files)).image
+        async with self._starting:
+            if image.ref not in self._boxes:
+                starting = Container.start(self.workshop.engine, image)
+                self._boxes[image.ref] = await self.workshop.stack.enter_async_context(starting)
+        return self._boxes[image.ref]
+
+    async def import_problems(self, files: Files) -> tuple[Problem, ...]:
+        workshop = self.workshop
+        environment = await workshop.environment(files)
+        versions = {(environment.image.ref, content) for content in files.values()}
+        if environment.problems or versions <= workshop.confirmed:
+            return environment.problems
+        if not (problems := await confirm(await self.container(files), files, workshop.base.python, workshop.local)):
+            workshop.confirmed |= versions
+        return problems
