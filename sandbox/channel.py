@@ -23,13 +23,14 @@ _MAX_LINE = 2 * MAX_BYTES
 class Channel:
     """Requests arrive in the order they were sent. A thread for each direction keeps the event loop from blocking."""
 
-    def __init__(self, attachment: "Attachment", endpoint: str) -> None:
+    def __init__(self, attachment: "Attachment", endpoint: str, greeting: bytes) -> None:
         self._attachment = attachment
         self._endpoint = endpoint
         self._loop = asyncio.get_running_loop()
         self._numbers = itertools.count()
         self._waiting: dict[int, asyncio.Future[Answer | None]] = {}
         self._outbox: SimpleQueue[bytes] = SimpleQueue()
+        self._outbox.put(greeting)
         self._death = ""
         threading.Thread(target=self._write, daemon=True).start()
         threading.Thread(target=self._read, daemon=True).start()

@@ -9,9 +9,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from typing import Any
+from urllib.parse import parse_qs, urlsplit
 
 import docker
+from docker.context.api import ContextAPI
+from docker.context.config import get_current_context_name
 from docker.errors import APIError, DockerException, NotFound
+from docker.utils import kwargs_from_env
 from docker.utils.build import PatternMatcher
 from urllib3.exceptions import HTTPError
 
@@ -22,7 +26,8 @@ from sandbox.workspace import Files
 _FIX = "Start Docker (or Podman's API socket), or point DOCKER_HOST or `docker context use` at a running engine."
 _PERMISSION_FIX = "Add your user to the `docker` group and log in again, or use rootless Docker."
 _TROUBLE = (DockerException, OSError, HTTPError)
-_PATIENCE = 120
+_FIRST_PATIENCE = 20
+_PATIENCE = 300
 _BUILD_PATIENCE = 900
 
 
@@ -31,7 +36,7 @@ class Attachment:
 
     def __init__(self, stream: Any) -> None:
         self._stream = stream  # Owns the HTTP response, which would close the socket if it were collected.
-        self._socket = getattr(stream, "_sock", stream)
+        self._socket = _socket_of(stream)
         self._socket.settimeout(None)
 
     def send(self, data: bytes) -> None:
@@ -65,8 +70,11 @@ class Client:
         settings = _settings()
         self.endpoint: str = settings["base_url"]
         with self._asking("answer"):
-            self._api: Any = docker.APIClient(**settings, version="auto", timeout=_PATIENCE, max_pool_size=32)
+            self._api: Any = docker.APIClient(**settings, version="auto", timeout=_FIRST_PATIENCE, max_pool_size=32)
             version = self._api.version()
+        self._api.timeout = _PATIENCE
+        self._api.hooks["response"].append(self._note_build)
+        self._builds: dict[str, Any] = {}
         names = [component.get("Name", "") for component in version.get("Components") or ()]
         product = "Podman" if any("Podman" in name for name in names) else "Docker"
         self.description = f"{product} {version.get('Version')} at {self.endpoint}"
@@ -108,13 +116,13 @@ class Client:
         if self.inspect(tag) is None:
             raise SandboxError(f"The engine at {self.endpoint} could not import an image: {answer}")
 
-    def build(self, files: Files, tag: str, arguments: Mapping[str, str]) -> None:
+    def build(self, files: Files, tag: str, arguments: Mapping[str, str], salts: Mapping[str, str]) -> None:
         """What `docker build --network none` does in a folder that holds `files`."""
         log, layer = "", None
         with self._asking("build an image"):
             try:
                 for event in self._api.build(
-                    fileobj=io.BytesIO(pack(_without_ignored(files))),
+                    fileobj=io.BytesIO(pack(_without_ignored(files), salts)),
                     custom_context=True,
                     tag=tag,
                     buildargs=dict(arguments),
@@ -137,6 +145,20 @@ class Client:
                 if error.status_code != HTTPStatus.BAD_REQUEST and "dockerfile" not in reason.lower():
                     raise
                 raise BuildFailed(f"The Dockerfile did not build: {reason}", reason) from error
+            finally:
+                self._builds.pop(tag, None)
+
+    def abort(self, tag: str) -> None:
+        """Hang up our half of a build's connection. The engine stops, and `build` still hears which layer came last."""
+        if (response := self._builds.pop(tag, None)) is not None:
+            with suppress(OSError, AttributeError):  # The response may have just ended.
+                _socket_of(self._api._get_raw_response_socket(response)).shutdown(socket.SHUT_WR)
+
+    def _note_build(self, response: Any, **_: Any) -> None:
+        """The SDK keeps a build's connection to itself."""
+        url = urlsplit(response.url)
+        if response.ok and url.path.endswith("/build"):
+            self._builds[parse_qs(url.query)["t"][0]] = response
 
     def _discard(self, layer: str | None) -> None:
         """Remove the last layer of a failed build, unless it is, or is part of, an image in its own right."""
@@ -154,7 +176,9 @@ class Client:
     def start(self, container: str) -> Attachment:
         """Attach first, so that the container never runs without somebody holding its standard input."""
         with self._asking("start a container"):
-            attachment = Attachment(self._api.attach_socket(container, dict(stdin=1, stdout=1, stderr=1, stream=1)))
+            attachment = Attachment(
+                self._api.attach_socket(container, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
+            )
             try:
                 self._api.start(container)
             except BaseException:
@@ -186,18 +210,25 @@ class Client:
             for image in self._api.images(filters={"label": label}):
                 # By tag where there is one: that also works on the parent of a cached image, which has to stay.
                 for name in set(image["RepoTags"] or ()) - {"<none>:<none>"} or {image["Id"]}:
-                    with suppress(NotFound):
-                        self._api.remove_image(name, force=True)
+                    self.remove_image(name)
+
+    def remove_image(self, name: str) -> None:
+        with self._asking("remove an image"), suppress(NotFound):
+            self._api.remove_image(name, force=True)
+
+
+def _socket_of(stream: Any) -> Any:
+    return getattr(stream, "_sock", stream)
 
 
 def _settings() -> dict[str, Any]:
     """The endpoint that the `docker` command would use. The SDK alone takes an unknown context for the default one."""
     try:
-        settings: dict[str, Any] = dict(docker.utils.kwargs_from_env())
+        settings: dict[str, Any] = dict(kwargs_from_env())
         if "base_url" in settings:
             return settings
-        name = os.environ.get("DOCKER_CONTEXT") or docker.context.config.get_current_context_name()
-        contexts: Any = docker.ContextAPI
+        name = os.environ.get("DOCKER_CONTEXT") or get_current_context_name()
+        contexts: Any = ContextAPI
         if context := contexts.kwargs_from_context(name):
             return {**context, **settings}
     except (*_TROUBLE, ValueError) as error:
@@ -208,5 +239,5 @@ def _settings() -> dict[str, Any]:
 def _without_ignored(files: Files) -> Files:
     """Applying .dockerignore is the client's job. The engine needs the Dockerfile even when it is listed."""
     lines = [line.strip() for line in files.get(".dockerignore", b"").decode("utf-8-sig", "replace").splitlines()]
-    ignored = PatternMatcher([line for line in lines if line and not line.startswith("#")])
+    ignored: Any = PatternMatcher([line for line in lines if line and not line.startswith("#")])
     return {path: data for path, data in files.items() if path == "Dockerfile" or not ignored.matches(path)}

@@ -1,5 +1,6 @@
 """A warm, confined container that runs commands and exchanges files with the host."""
 
+import json
 from base64 import b64decode, b64encode
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
@@ -22,6 +23,13 @@ CAP = 64_000
 
 _GRACE = 120
 """Seconds that the supervisor may take, beyond a command's own time, before it counts as dead."""
+
+# The supervisor's modules come as the first line of input, so it needs nothing of an image but its Python.
+_LOADER = """import json, sys
+for name, text in json.loads(open(0, 'rb', 0, closefd=False).readline()).items():
+    module = sys.modules[name] = type(sys)(name)
+    exec(text, vars(module))
+module.main(sys.argv[1])"""
 
 
 @dataclass(frozen=True)
@@ -51,7 +59,15 @@ class Setting:
     user: str = USER
     cwd: str = "/work"
     scratch: tuple[str, ...] = ("/work", "/tmp")
-    env: Mapping[str, str] = field(default_factory=lambda: {"HOME": "/tmp", "USER": "trivet", "PYTHONUNBUFFERED": "1"})
+    # No bytecode: Python takes a file for unchanged if it was rewritten within a second, at the same size.
+    env: Mapping[str, str] = field(
+        default_factory=lambda: {
+            "HOME": "/tmp",
+            "USER": "trivet",
+            "PYTHONUNBUFFERED": "1",
+            "PYTHONDONTWRITEBYTECODE": "1",
+        }
+    )
     read_only: bool = True
 
 
@@ -93,13 +109,11 @@ class Container:
         cls, engine: Engine, ref: str, setting: Setting, limits: Limits | None = None
     ) -> AsyncIterator[Self]:
         limits = limits or Limits()
-        # The supervisor must not depend on the image's environment or on installed packages.
-        supervisor = ["python", "-I", "-S", "-X", "utf8", "-c", guest.source("supervisor").decode()]
         async with created(
             engine,
             ref,
             _confinement(setting, limits),
-            entrypoint=supervisor,
+            entrypoint=["python", "-I", "-S", "-B", "-X", "utf8", "-c", _LOADER],
             command=[str(limits.lifetime)],
             user=setting.user,
             working_dir="/",
@@ -107,7 +121,9 @@ class Container:
             stdin_open=True,
             healthcheck={"test": ["NONE"]},
         ) as container_id:
-            channel = Channel(await in_thread(engine.client.start, container_id), engine.client.endpoint)
+            attachment = await in_thread(engine.client.start, container_id)
+            modules = {f"sandbox.guest.{name}": guest.source(name).decode() for name in ("scratch", "supervisor")}
+            channel = Channel(attachment, engine.client.endpoint, greeting=json.dumps(modules).encode() + b"\n")
             try:
                 yield cls(container_id, channel, setting)
             finally:
@@ -123,10 +139,10 @@ class Container:
         cap: int = CAP,
         hold_until: str = "",
     ) -> Command:
-        """Standard input closes once it is sent and stdout matches the pattern `hold_until`, or at half the time."""
+        """Start a command. Its input stays open until stdout matches `hold_until`, for at most a third of `timeout`."""
         if not argv:
             raise ValueError("There is no command to run.")
-        request = dict(argv=list(argv), cwd=self._setting.cwd, env=dict(env), cap=cap, hold_until=hold_until)
+        request = {"argv": list(argv), "cwd": self._setting.cwd, "env": dict(env), "cap": cap, "hold_until": hold_until}
         return Command(self._channel, timeout, stdin=b64encode(stdin).decode(), **request)
 
     async def exec(
@@ -188,22 +204,22 @@ async def created(engine: Engine, ref: str, host: Mapping[str, Any], **settings:
 
 
 def _confinement(setting: Setting, limits: Limits) -> dict[str, Any]:
-    return dict(
-        network_mode="none",
-        cap_drop=["ALL"],
-        security_opt=["no-new-privileges"],
-        read_only=setting.read_only,
-        tmpfs=dict.fromkeys(setting.scratch, f"rw,exec,nosuid,nodev,mode=1777,size={limits.disk}"),
-        mem_limit=limits.memory,
-        memswap_limit=limits.memory,
-        pids_limit=limits.pids,
-        cpu_period=100_000,
-        cpu_quota=int(limits.cpus * 100_000),
-        ulimits=[{"name": "core", "soft": 0, "hard": 0}],
-        log_config={"type": "none"},
-        init=False,
-        auto_remove=True,
-    )
+    return {
+        "network_mode": "none",
+        "cap_drop": ["ALL"],
+        "security_opt": ["no-new-privileges"],
+        "read_only": setting.read_only,
+        "tmpfs": dict.fromkeys(setting.scratch, f"rw,exec,nosuid,nodev,mode=1777,size={limits.disk}"),
+        "mem_limit": limits.memory,
+        "memswap_limit": limits.memory,
+        "pids_limit": limits.pids,
+        "cpu_period": 100_000,
+        "cpu_quota": int(limits.cpus * 100_000),
+        "ulimits": [{"name": "core", "soft": 0, "hard": 0}],
+        "log_config": {"type": "none"},
+        "init": False,
+        "auto_remove": True,
+    }
 
 
 def _result(answer: Answer) -> Result:

@@ -73,7 +73,7 @@ class Engine:
             self.client.close()
 
     def _sweep(self) -> None:
-        for path in (self.cache / "runs").iterdir():
+        for path in (self.cache / "runs").glob("*"):
             with suppress(OSError):
                 if path.name != self.id and _try(lock := self._lock(path)):
                     self._clear(lock)

@@ -17,6 +17,8 @@ from fnmatch import fnmatch
 from importlib import metadata
 from pathlib import Path, PurePosixPath
 
+import certifi
+
 from sandbox.errors import SandboxError
 
 PIP_FOLDER = "/opt/pip"
@@ -28,10 +30,10 @@ ENVIRONMENT = {
 }
 
 _SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
-_TOOLS = """[ awk base64 basename bash cat chmod chown cmp comm cp cut date dd df diff dirname du echo env expr false find
-fold grep gzip head hostname id kill ln ls md5sum mkdir mkfifo mktemp mv nl nohup nproc od paste printenv printf ps pwd
-readlink realpath rm rmdir sed seq setsid sh sha256sum sleep sort split stat tac tail tar tee test timeout touch tr true
-uname uniq wc which whoami xargs yes"""
+_TOOLS = """[ awk base64 basename bash cat chmod chown cmp comm cp cut date dd df diff dirname du echo env expr false
+find fold grep gzip head hostname id kill ln ls md5sum mkdir mkfifo mktemp mv nl nohup nproc od paste printenv printf ps
+pwd readlink realpath rm rmdir sed seq setsid sh sha256sum sleep sort split stat tac tail tar tee test timeout touch tr
+true uname uniq wc which whoami xargs yes"""
 # What manylinux wheels may take for granted, and what glibc loads by itself.
 _LIBRARIES = """libstdc++.so.6 libgcc_s.so.1 libz.so.1 libm.so.6 libmvec.so.1 libdl.so.2 librt.so.1 libpthread.so.0
 libutil.so.1 libresolv.so.2 libnsl.so.1 libanl.so.1 libatomic.so.1 libexpat.so.1 libcrypt.so.1 libnss_files.so.2
@@ -54,14 +56,13 @@ def identity() -> list[str]:
 def root_filesystem() -> bytes:
     if sys.platform != "linux":
         raise SandboxError("A base image can be made without a registry only on Linux.")
-    from requests.certs import where as public_authorities  # The host's own list may name private ones.
-
     tree = _Tree()
     for folder, mode in {"/tmp": 0o1777, "/var/tmp": 0o1777, "/root": 0o700, "/home": 0o755}.items():
         tree.add(folder, mode=mode, kind=tarfile.DIRTYPE)
     for path, text in _TEXTS.items():
         tree.add(path, text.encode())
-    tree.add(ENVIRONMENT["SSL_CERT_FILE"], Path(public_authorities()).read_bytes())
+    # The public authorities: the host's own list may name private ones.
+    tree.add(ENVIRONMENT["SSL_CERT_FILE"], certifi.contents().encode())
     tree.copy_folder(Path("/usr/share/zoneinfo"), "/usr/share/zoneinfo", ["right", "posix", "localtime"])
     for locale in ("/usr/lib/locale/C.utf8", "/usr/lib/locale/C.UTF-8"):
         tree.copy_folder(Path(locale), locale)

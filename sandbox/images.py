@@ -1,5 +1,6 @@
 """The images that code runs in. All but the result of `build` stay cached, under tags named for their content."""
 
+import asyncio
 import json
 import re
 import secrets
@@ -20,7 +21,7 @@ DEFAULT_BASE = "python:3.12-slim"
 
 _WHEELS = "opt/trivet/wheels"
 _INSTALL_TIME = 900
-_BUILD = "trivet.build"
+_SETUP_FILES = ("requirements.txt", ".dockerignore")
 # The first instruction that copies anything but the requirements. All before it is the same for any code.
 _FIRST_CODE = re.compile(rb"^[ \t]*(?:ADD|COPY)[ \t]+(?![ \t]|requirements\.txt[ \t]+\S+\s*$)", re.I | re.M)
 
@@ -64,7 +65,7 @@ async def homemade_base(engine: Engine) -> Image:
     async def make(tag: str) -> None:
         rough = f"trivet-rough:{secrets.token_hex(8)}"
         changes = [f"ENV {name}={value}" for name, value in homemade.ENVIRONMENT.items()]
-        changes += ['CMD ["python3"]', f"LABEL {OWNER}={engine.id} {_BUILD}={rough}"]
+        changes += ['CMD ["python3"]', f"LABEL {OWNER}={engine.id}"]
         async with _removing(engine, rough):
             filesystem = await in_thread(homemade.root_filesystem)
             await uninterrupted(in_thread(engine.client.load, filesystem, rough, changes))
@@ -106,11 +107,13 @@ async def with_packages(engine: Engine, base: Image, wheels: Sequence[Path]) -> 
 
 async def prebuild(engine: Engine, files: Files, base: Image) -> None:
     """Build and keep the part of the Dockerfile that comes before the code, so that `build` starts from there."""
-    setup, _ = _split(files)
-    context = {name: files[name] for name in ("requirements.txt", ".dockerignore") if name in files}
-    context["Dockerfile"] = setup
-    tag = await _tag(engine, "setup", base, context)
-    await _cached(engine, tag, lambda tag: in_thread(engine.client.build, context, tag, {"BASE_IMAGE": base.ref}))
+    setup, label, _ = _sections(engine, files)
+    context = {name: files[name] for name in _SETUP_FILES if name in files}
+    shared = await _tag(engine, "setup", base, {**context, "Dockerfile": setup})
+    async with engine.exclusive(shared):
+        for tag, dockerfile in ((shared, setup), (f"trivet-build:{digest(shared, label)}", setup + label)):
+            if not await engine.has_image(tag):
+                await _build(engine, {**context, "Dockerfile": dockerfile}, base, tag)
 
 
 @asynccontextmanager
@@ -118,12 +121,8 @@ async def build(engine: Engine, files: Files, base: Image) -> AsyncIterator[Imag
     """The image of the Dockerfile in `files`, built on `base` with no network, for the length of the block."""
     await prebuild(engine, files, base)
     tag = f"trivet-build:{secrets.token_hex(8)}"
-    # What `docker build --label` adds, but ahead of the code. Every later layer then belongs to this build alone, and
-    # can be found and removed even if the build is cut short.
-    setup, rest = _split(files)
-    labelled = {**files, "Dockerfile": setup + f"\nLABEL {OWNER}={engine.id} {_BUILD}={tag}\n".encode() + rest}
     async with _removing(engine, tag):
-        await in_thread(engine.client.build, labelled, tag, {"BASE_IMAGE": base.ref})
+        await _build(engine, {**files, "Dockerfile": b"".join(_sections(engine, files))}, base, tag)
         yield replace(base, ref=tag)
 
 
@@ -176,16 +175,34 @@ async def _derive(engine: Engine, ref: str, tag: str, files: Files, script: str,
 
 async def _commit(engine: Engine, container_id: str, tag: str, config: dict[str, Any]) -> None:
     """A cached image has no owner, or it would be removed along with the run that made it."""
-    await in_thread(engine.client.commit, container_id, tag, {**config, "Labels": {OWNER: "", _BUILD: ""}})
+    await in_thread(engine.client.commit, container_id, tag, {**config, "Labels": {OWNER: ""}})
+
+
+async def _build(engine: Engine, files: Files, base: Image, tag: str) -> None:
+    # No two builds share a layer of code, so removing one image never pulls a layer from under another build.
+    salts = dict.fromkeys(files.keys() - _SETUP_FILES, tag)
+    work = asyncio.ensure_future(in_thread(engine.client.build, files, tag, {"BASE_IMAGE": base.ref}, salts))
+
+    async def stop() -> None:
+        while not work.done():
+            engine.client.abort(tag)
+            await asyncio.wait([work], timeout=0.05)
+        await asyncio.gather(work, return_exceptions=True)
+
+    try:
+        await asyncio.wait([work])
+    finally:
+        await uninterrupted(stop())
+    work.result()
 
 
 @asynccontextmanager
-async def _removing(engine: Engine, build_label: str) -> AsyncIterator[None]:
+async def _removing(engine: Engine, tag: str) -> AsyncIterator[None]:
     try:
         yield
     finally:
         with suppress(SandboxError):  # It must not hide why the block ended. The sweep tries again.
-            await uninterrupted(in_thread(engine.client.remove_labelled, f"{_BUILD}={build_label}"))
+            await uninterrupted(in_thread(engine.client.remove_image, tag))
 
 
 async def _tag(engine: Engine, kind: str, base: Image, files: Files) -> str:
@@ -201,9 +218,13 @@ def _read(wheels: Sequence[Path]) -> Files:
     return {f"{_WHEELS}/{wheel.name}": wheel.read_bytes() for wheel in wheels}
 
 
-def _split(files: Files) -> tuple[bytes, bytes]:
+def _sections(engine: Engine, files: Files) -> tuple[bytes, bytes, bytes]:
+    """The Dockerfile before and after the code comes in, and between them what `docker build --label` would append.
+
+    From there on every layer carries the label, so that even a build cut short by a crash can be found and removed.
+    """
     if "Dockerfile" not in files:
         raise BuildFailed("There is no Dockerfile.")
     text = files["Dockerfile"]
     cut = found.start() if (found := _FIRST_CODE.search(text)) else len(text)
-    return text[:cut], text[cut:]
+    return text[:cut], f"\nLABEL {OWNER}={engine.id}\n".encode(), text[cut:]

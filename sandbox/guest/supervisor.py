@@ -12,13 +12,15 @@ import os
 import re
 import select
 import signal
-import stat
 import subprocess
 import sys
 import time
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
+
+from sandbox.guest.scratch import empty, measure, read, write
 
 TYPE_CHECKING = False  # Importing typing would slow every start.
 if TYPE_CHECKING:
@@ -64,8 +66,8 @@ class Command:
             # Orphans stay below the command while it lives, so those that reach PID 1 belong to no running command.
             preexec_fn=lambda: libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0),
         )
-        with suppress(OSError), open(f"/proc/{self.process.pid}/oom_score_adj", "w") as score:
-            score.write("1000")  # When memory runs out, the kernel should pick the command and not the supervisor.
+        with suppress(OSError):  # When memory runs out, the kernel should pick the command and not the supervisor.
+            Path(f"/proc/{self.process.pid}/oom_score_adj").write_text("1000")
         assert self.process.stdin and self.process.stdout and self.process.stderr
         self.stdin = self.process.stdin
         self.unsent = memoryview(b64decode(request["stdin"]))
@@ -74,7 +76,7 @@ class Command:
         for stream in (self.stdin, *self.outputs):
             os.set_blocking(stream.fileno(), False)
         self.awaited = request["hold_until"].encode()
-        self.hold_deadline = time.monotonic() + request["timeout"] / 2
+        self.hold_deadline = time.monotonic() + request["timeout"] / 3
         self.deadline = time.monotonic() + request["timeout"]
         self.timed_out = False
 
@@ -114,7 +116,12 @@ class Command:
     def report(self) -> dict[str, Any]:
         code = self.process.returncode or 0
         status = 124 if self.timed_out else code if code >= 0 else 128 - code
-        return dict(status=status, stdout=self.stdout.encode(), stderr=self.stderr.encode(), timed_out=self.timed_out)
+        return {
+            "status": status,
+            "stdout": self.stdout.encode(),
+            "stderr": self.stderr.encode(),
+            "timed_out": self.timed_out,
+        }
 
 
 class Supervisor:
@@ -188,7 +195,7 @@ class Supervisor:
             missing = isinstance(error, FileNotFoundError)
             reason = f"{request['argv'][0]}: {'command not found' if missing else error}\n"
             stderr = b64encode(reason.encode(errors="replace")).decode()
-            return dict(status=127 if missing else 126, stdout="", stderr=stderr, timed_out=False)
+            return {"status": 127 if missing else 126, "stdout": "", "stderr": stderr, "timed_out": False}
         return None
 
     def do_peek(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -199,43 +206,18 @@ class Supervisor:
         return self.stop([command for number, command in self.commands.items() if number == request["command"]])
 
     def do_write(self, request: dict[str, Any]) -> dict[str, Any]:
-        os.makedirs(request["root"], exist_ok=True)
-        for name, content in request["files"].items():
-            *folders, last = name.split("/")
-            path = request["root"]
-            for folder in folders:
-                path = os.path.join(path, folder)
-                if os.path.islink(path) or not os.path.isdir(path):
-                    remove(path)
-                    os.mkdir(path)
-                os.chmod(path, 0o755)
-            path = os.path.join(path, last)
-            remove(path)
-            with open(path, "xb") as file:
-                file.write(b64decode(content))
+        write(request["root"], request["files"])
         return {}
 
     def do_list(self, request: dict[str, Any]) -> dict[str, Any]:
-        return {"sizes": dict(regular_files(request["root"]))}
+        return {"sizes": measure(request["root"])}
 
     def do_read(self, request: dict[str, Any]) -> dict[str, Any]:
-        files = {}
-        for name, size in request["sizes"].items():
-            # A running command may have swapped the file since it was listed.
-            flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-            with suppress(OSError), open(os.open(os.path.join(request["root"], name), flags), "rb") as file:
-                files[name] = b64encode(file.read(size) or b"").decode()
-        return {"files": files}
+        return {"files": read(request["root"], request["sizes"])}
 
     def do_reset(self, request: dict[str, Any]) -> dict[str, Any]:
         self.stop(list(self.commands.values()))
-        for root in (*request["folders"], "/dev/shm", "/dev/mqueue"):
-            for name in os.listdir(root) if os.path.isdir(root) else ():
-                remove(os.path.join(root, name))
-        for kind, control in (("shm", libc.shmctl), ("msg", libc.msgctl), ("sem", libc.semctl)):
-            with suppress(OSError), open(f"/proc/sysvipc/{kind}") as table:
-                for row in list(table)[1:]:
-                    control(int(row.split()[1]), 0, 0, 0)  # IPC_RMID is 0.
+        empty(request["folders"])
         return {}
 
 
@@ -268,46 +250,18 @@ def kill_all_but(leaders: set[int]) -> None:
 def strays(leaders: set[int]) -> list[int]:
     """Parents come before their children."""
     children: dict[int, list[int]] = {}
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as status:
-            children.setdefault(int(status.read().rpartition(b")")[2].split()[1]), []).append(int(name))
+    for process in Path("/proc").iterdir():
+        if process.name.isdigit():
+            with suppress(OSError, IndexError):
+                parent = int((process / "stat").read_bytes().rpartition(b")")[2].split()[1])
+                children.setdefault(parent, []).append(int(process.name))
     found = [pid for pid in children.get(1, ()) if pid not in leaders]
     for pid in found:
         found.extend(children.pop(pid, ()))
     return found
 
 
-def regular_files(root: str) -> Iterator[tuple[str, int]]:
-    for parent, _, names in os.walk(root):
-        for name in names:
-            path = os.path.join(parent, name)
-            with suppress(OSError):
-                status = os.lstat(path)
-                if stat.S_ISREG(status.st_mode):
-                    yield os.path.relpath(path, root), status.st_size
-
-
-def remove(path: str) -> None:
-    """Remove anything, whatever its permissions. Inner folders are moved up first, so depth is no obstacle."""
-    if os.path.islink(path) or not os.path.isdir(path):
-        with suppress(FileNotFoundError):
-            os.unlink(path)
-        return
-    os.chmod(path, 0o700)
-    folders = [path]
-    for folder in folders:
-        for entry in list(os.scandir(folder)):
-            if entry.is_dir(follow_symlinks=False):
-                os.chmod(entry.path, 0o700)
-                folders.append(os.path.join(path, os.urandom(8).hex()))
-                os.rename(entry.path, folders[-1])
-            else:
-                os.unlink(entry.path)
-    for folder in reversed(folders):
-        os.rmdir(folder)
-
-
-if __name__ == "__main__":
+def main(lifetime: str) -> None:
     # Commands run as the same user. This keeps them out of the supervisor's memory and pipes.
     libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
-    Supervisor().serve(float(sys.argv[1]))
+    Supervisor().serve(float(lifetime))

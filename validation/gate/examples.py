@@ -73,9 +73,9 @@ async def try_examples(
 
 def flaw(kind: Kind, example: Example) -> str | None:
     """Why an example cannot be run, or would show nothing."""
-    if _ANY in example.output and not example.output.replace(_ANY, "").strip():
-        if kind == "library" or example.status in (None, 0, 200):
-            return "`output` is only a wildcard. Give at least part of the expected output."
+    status_is_the_point = kind != "library" and example.status not in (None, 0, 200)
+    if example.output.strip() == _ANY and not status_is_the_point:
+        return "`output` is only a wildcard. Give at least part of the expected output."
     try:
         if kind == "cli":
             shlex.split(example.input)
