@@ -78,7 +78,10 @@ class Judge:
 
     def files(self, attempt: Attempt) -> Files:
         setup = project.setup_files(self.spec, attempt.environment, self._workshop.base)
-        return {f"{self.spec.package}/__init__.py": b"", **attempt.code, **attempt.suite, **setup}
+        packages = [self.spec.package]
+        if any(path.startswith(USER_TESTS) for path in attempt.suite):
+            packages.append("tests")  # or two test files of one name would clash
+        return {**{f"{name}/__init__.py": b"" for name in packages}, **attempt.code, **attempt.suite, **setup}
 
     async def assess(self, code: Files) -> Attempt:
         """Costs nothing for code that has met these tests and examples before."""

@@ -60,7 +60,7 @@ def load(flags: Mapping[str, Any]) -> Settings:
     for name in Settings.model_fields:
         if text := os.environ.get(variable := PREFIX + name.upper()):
             found[name] = text, variable
-        if flags.get(name) is not None:
+        if flags.get(name) not in (None, (), []):
             found[name] = flags[name], "--" + name.replace("_", "-")
     try:
         return Settings.model_validate({name: value for name, (value, _) in found.items()})
