@@ -4,11 +4,11 @@ import os
 from collections.abc import Awaitable, Callable
 
 from pipeline import casting
-from pipeline.concurrency import together
 from pipeline.delivery import check_target
 from pipeline.errors import EXPECTED
 from pipeline.runs import runs_folder
 from pipeline.settings import Settings, config_path
+from roles.core.concurrency import together
 from roles.models import embedded
 from sandbox.engine import Engine
 from sandbox.images import base_image

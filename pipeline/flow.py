@@ -5,7 +5,6 @@ description -> architect -> spec -+-> engineer -> code --+-> imports -> gate -+-
                                   +-> packages, image ---+      +-- repair <--+
 """
 
-from pipeline.concurrency import together
 from pipeline.delivery import deliver
 from pipeline.judge import Attempt, Judge
 from pipeline.referee import Referee
@@ -13,6 +12,7 @@ from pipeline.report import Report, documents, report_on
 from pipeline.runs import Job, Run
 from pipeline.stage import Stage, set_stage
 from pipeline.team import Engineer, Tester, specify
+from roles.core.concurrency import together
 
 PATIENCE = 2  # rounds without progress
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from pipeline import project
-from pipeline.concurrency import together
 from pipeline.disclosure import Disclosure
 from pipeline.events import Judged
 from pipeline.stage import Stage
 from pipeline.user_examples import doctests
+from roles.core.concurrency import together
 from roles.spec import Spec, Use
 from roles.suite import USER_TESTS, Place, tests_in
 from sandbox.errors import BuildFailed

@@ -9,14 +9,15 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from pipeline import casting
-from pipeline.concurrency import together
 from pipeline.runs import Job, Run
 from pipeline.settings import Settings
 from roles.adviser import adviser
-from roles.core.agent import Agent, Role
+from roles.core.agent import Agent
 from roles.core.budget import Budget
+from roles.core.concurrency import together
 from roles.core.log import Log
 from roles.core.model import Model, Stalled
+from roles.core.role import Role
 from roles.models.replay import Replay
 from roles.prompts import prompt
 from roles.workshop import Workshop

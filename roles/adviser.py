@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from roles.core.agent import Role
+from roles.core.role import Role
 from roles.prompts import prompt
 
 

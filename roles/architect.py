@@ -8,8 +8,8 @@ from packaging.utils import canonicalize_name
 from roles.capabilities.files import FileTools
 from roles.capabilities.packages import Inspection
 from roles.capabilities.repetition import Repetition
-from roles.core.agent import Role
 from roles.core.capability import Capability
+from roles.core.role import Role
 from roles.prompts import prompt
 from roles.spec import Spec
 from roles.workshop import Desk, Workshop

@@ -12,9 +12,9 @@ from roles.capabilities.packages import Inspection, RealImports
 from roles.capabilities.referee import Appeals, Referee
 from roles.capabilities.repetition import Repetition
 from roles.capabilities.shell import Shell
-from roles.core.agent import Role
 from roles.core.capability import Capability
 from roles.core.permissions import Grants
+from roles.core.role import Role
 from roles.core.tool import Effect
 from roles.prompts import prompt
 from roles.source import Function, trees

@@ -10,9 +10,9 @@ from roles.capabilities.names import Names
 from roles.capabilities.packages import Inspection, RealImports
 from roles.capabilities.repetition import Repetition
 from roles.capabilities.shell import Shell
-from roles.core.agent import Role
 from roles.core.capability import Capability
 from roles.core.permissions import Grants
+from roles.core.role import Role
 from roles.core.tool import Effect
 from roles.prompts import prompt
 from roles.source import Function, trees

@@ -11,12 +11,13 @@ WARNING = "You are repeating yourself and getting the same results. Try somethin
 
 
 class Repetition(Capability):
-    async def before_model(self, session: Session) -> None:
+    async def before_model(self) -> None:
+        session = self.agent.session
         repeated = _repeated(_steps(session))
         if repeated >= 4:
             raise Stalled("it kept repeating the same calls with the same results")
         if repeated == 2:
-            session.record(Told(text=WARNING))
+            session.record(Told(text=WARNING, sender="trivet"))
 
 
 def _steps(session: Session) -> list[Hashable]:
@@ -29,7 +30,7 @@ def _steps(session: Session) -> list[Hashable]:
         elif isinstance(event, Replied):
             steps.append((*((call.name, call.arguments) for call in event.reply.calls), *results))
             results = []
-        elif isinstance(event, Told) and event.text != WARNING:
+        elif isinstance(event, Told) and event.sender == "user":
             break
         if len(steps) == 8:
             break

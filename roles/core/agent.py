@@ -1,118 +1,179 @@
-"""The loop: call the model, run its calls, and go on until it finishes with an accepted answer."""
+"""The loop. A step drains the inbox, calls the model and runs its calls; a turn ends with an accepted answer."""
 
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from itertools import takewhile
+from typing import Any, Generic, Self, TypeVar
 
 from pydantic import BaseModel
 
 from roles.core.budget import Budget
 from roles.core.capability import Capability
-from roles.core.events import Briefed, Replied, Returned, Told
+from roles.core.concurrency import together
+from roles.core.events import Briefed, Event, Replied, Returned, Told
 from roles.core.log import Log
 from roles.core.model import Call, Model, Reply, Stalled
-from roles.core.permissions import Grants
+from roles.core.permissions import Permissions
+from roles.core.role import Prose, Role
 from roles.core.session import Session
 from roles.core.tool import Effect, Tool, ToolError
 
 T = TypeVar("T", bound=BaseModel)
+U = TypeVar("U", bound=BaseModel)
 
 FINISH = "finish"
-MAX_STEPS = 60
 MAX_SETBACKS = 4  # steps in a row that went wrong
 CUT_OFF = "Your reply was cut off at the output limit. Send what is missing in smaller pieces."
 
 
-@dataclass(frozen=True)
-class Role(Generic[T]):
-    prompt: str
-    answer: type[T]  # the arguments of `finish`
-    capabilities: Sequence[Capability] = ()
-    grants: Grants = field(default_factory=Grants)
-
-
 class Agent(Generic[T]):
-    def __init__(self, name: str, role: Role[T], model: Model, log: Log, budget: Budget) -> None:
-        self.name = name
-        self._role, self._model, self._budget = role, model, budget
-        self._session = Session(name, log)
+    """Use it in `async with` if a capability holds something open. `history` resumes an earlier conversation."""
+
+    def __init__(
+        self,
+        name: str,
+        role: Role[T],
+        model: Model,
+        log: Log,
+        budget: Budget,
+        permissions: Permissions | None = None,
+        history: Sequence[Event] = (),
+    ) -> None:
+        self.name, self.role, self.model, self.log, self.budget = name, role, model, log, budget
+        self.permissions = permissions or Permissions()
+        self.session = Session(name, log, history)
+        self.inbox: deque[Told] = deque()  # read before the next model call
+        self.ancestors: tuple[Agent[Any], ...] = ()
+        self._tools: dict[str, Tool[Any]] = {}
+        self._opened: AsyncExitStack | None = None
         self._answer: T | None = None
-        tools = [tool for capability in role.capabilities for tool in capability.tools()]
-        self._tools = {tool.name: tool for tool in (*tools, Tool(FINISH, role.answer, Effect.READ, self._finish))}
-        self._offered = tuple(tool.schema for tool in self._tools.values() if tool.effect in role.grants.effects)
+
+    def child(self, name: str, role: Role[U]) -> "Agent[U]":
+        """A fresh context, on the same budget and with no right that this agent lacks."""
+        role = replace(role, grants=replace(role.grants, within=self.role.grants))
+        child = Agent(name, role, self.model, self.log, self.budget, self.permissions)
+        child.ancestors = (*self.ancestors, self)
+        return child
+
+    async def __aenter__(self) -> Self:
+        if self._opened is None:
+            async with AsyncExitStack() as opened:
+                for capability in self.role.capabilities:
+                    capability.agent = self
+                    opened.push_async_callback(capability.close)
+                    await capability.open()
+                self._opened = opened.pop_all()
+            self._brief()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._opened:
+            await self._opened.aclose()
 
     async def run(self, task: str) -> T:
         """One turn. The agent remembers its earlier ones."""
-        if not self._session.events:
-            self._session.record(Briefed(instructions=self._role.prompt, tools=self._offered))
-        self._session.record(Told(text=task))
-        setbacks = 0
-        for _ in range(MAX_STEPS):
-            async with self._budget.step():
+        await self.__aenter__()
+        self.session.record(Told(text=task))
+        self._answer, setbacks = None, 0
+        for _ in range(self.role.max_steps):
+            async with self.budget.step():
                 setback = await self._step()
             if self._answer is not None:
-                answer, self._answer = self._answer, None
-                return answer
+                return self._answer
             setbacks = setbacks + 1 if setback else 0
             if setbacks == MAX_SETBACKS:
                 raise Stalled(f"{MAX_SETBACKS} replies in a row could not be used. The last: {setback}")
-        raise Stalled(f"no answer after {MAX_STEPS} steps")
+        raise Stalled(f"no answer after {self.role.max_steps} steps")
+
+    def _brief(self) -> None:
+        role = self.role
+        tools = [tool for capability in role.capabilities for tool in capability.tools()]
+        if role.answer is not Prose:
+            tools.append(Tool(FINISH, role.answer, Effect.READ, self._finish))
+        self._tools = {tool.name: tool for tool in tools}
+        instructions = filter(None, (role.prompt, *(capability.instructions() for capability in role.capabilities)))
+        offered = tuple(tool.schema for tool in tools if role.grants.permits(tool.effect))
+        self.session.record(Briefed(instructions="\n\n".join(instructions), tools=offered))
 
     async def _step(self) -> str | None:
         """Returns the first thing that went wrong, if any."""
-        for capability in self._role.capabilities:
-            await capability.before_model(self._session)
-        reply = await self._model.complete(self._session.request())
-        self._budget.charge(reply.usage)
-        self._session.record(Replied(reply=reply))
+        while self.inbox:
+            self.session.record(self.inbox.popleft())
+        for capability in self.role.capabilities:
+            await capability.before_model()
+        reply = await self.model.complete(self.session.request())
+        self.budget.charge(reply.usage)
+        self.session.record(Replied(reply=reply))
         if reply.calls:
             return await self._run_calls(reply)
-        setback = CUT_OFF if reply.cut_off else f"Nothing was done. Do the work, then call `{FINISH}`."
-        self._session.record(Told(text=setback))
-        return setback
+        try:
+            if reply.cut_off or FINISH in self._tools:
+                raise ToolError(CUT_OFF if reply.cut_off else f"Nothing was done. Do the work, then call `{FINISH}`.")
+            if not self.inbox:  # mail that came meanwhile may change the answer
+                await self._finish(self.role.answer(text=reply.text))
+        except ToolError as error:
+            self.session.record(Told(text=str(error), sender="trivet"))
+            return str(error)
+        return None
 
     async def _run_calls(self, reply: Reply) -> str | None:
         # The last call of a cut reply may look whole and still lack its end.
         cut = reply.calls[-1] if reply.cut_off else None
         waiting = sorted(reply.calls, key=lambda call: call.name == FINISH)
-        setback = None
+        failures: list[str] = []
+
+        async def answer(call: Call) -> None:
+            if call == cut:
+                result = _result(call, "", f"Not run. {CUT_OFF}", ok=False)
+            elif call.name == FINISH and failures:
+                result = _result(call, "", "Not finished: mend what failed above first.", ok=False)
+            else:
+                result = await self._dispatch(call)
+            self.session.record(result)
+            waiting.remove(call)
+            failures.extend(() if result.ok else (result.text,))
+
         try:
             while waiting:
-                call = waiting[0]
-                if call == cut:
-                    result = _failure(call, f"Not run. {CUT_OFF}")
-                elif call.name == FINISH and setback:
-                    result = _failure(call, "Not finished: mend what failed above first.")
-                else:
-                    result = await self._dispatch(call)
-                self._session.record(result)
-                waiting.pop(0)
-                setback = setback or (None if result.ok else result.text)
+                await together(*map(answer, list(takewhile(self._is_concurrent, waiting)) or waiting[:1]))
         finally:
             for call in waiting:  # every call gets one result, or no provider would accept the history
-                self._session.record(_failure(call, "Interrupted."))
-        return setback
+                self.session.record(_result(call, "", "Interrupted.", ok=False))
+        return next(iter(failures), None)
+
+    def _is_concurrent(self, call: Call) -> bool:
+        return call.name in self._tools and self._tools[call.name].concurrent
 
     async def _dispatch(self, call: Call) -> Returned:
+        """Hard rules, then vetoes, then grants and rules, then the user."""
         subject = ""
         try:
             if not (tool := self._tools.get(call.name)):
-                raise ToolError(f"No such tool. There are: {', '.join(tool.name for tool in self._offered)}.")
+                raise ToolError(f"No such tool. There are: {', '.join(self._tools)}.")
             arguments = tool.parse(call.arguments)
             subject = tool.subject(arguments)
-            self._role.grants.check(tool.effect, subject)
-            text = await tool.run(arguments)
+            for capability in self._lineage_capabilities():
+                capability.check_call(tool, arguments)
+            await self.permissions.check(self.name, self.role.grants, tool, arguments)
+            result = _result(call, subject, await tool.run(arguments), ok=True)
         except ToolError as error:
-            return _failure(call, str(error), subject)
-        return Returned(call_id=call.id, caption=f"{call.name} {subject}".strip(), text=text, ok=True)
+            result = _result(call, subject, str(error), ok=False)
+        for capability in self.role.capabilities:
+            result = await capability.after_call(result)
+        return result
+
+    def _lineage_capabilities(self) -> list[Capability]:
+        return [capability for agent in (*self.ancestors, self) for capability in agent.role.capabilities]
 
     async def _finish(self, answer: T) -> str:
-        objections = [text for each in self._role.capabilities for text in await each.before_finishing(answer)]
+        objections = [text for each in self.role.capabilities for text in await each.before_finishing(answer)]
         if objections:
             raise ToolError("Not finished yet:\n" + "\n".join(f"- {text}" for text in objections))
         self._answer = answer
         return "Accepted."
 
 
-def _failure(call: Call, text: str, subject: str = "") -> Returned:
-    return Returned(call_id=call.id, caption=f"{call.name} {subject}".strip(), text=text, ok=False)
+def _result(call: Call, subject: str, text: str, *, ok: bool) -> Returned:
+    return Returned(call_id=call.id, caption=f"{call.name} {subject}".strip(), text=text, ok=ok)

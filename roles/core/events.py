@@ -1,7 +1,7 @@
 """What happens in a conversation. These records are its only state."""
 
 import time
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -25,6 +25,7 @@ class Briefed(Event, frozen=True):
 class Told(Event, frozen=True):
     kind: Literal["told"] = "told"
     text: str
+    sender: str = "user"  # or "trivet" for a reminder, or the job or agent whose news it is
 
 
 class Replied(Event, frozen=True):
@@ -40,6 +41,14 @@ class Returned(Event, frozen=True):
     caption: str
     text: str
     ok: bool
+
+
+class Kept(Event, frozen=True):
+    """A capability's state, such as a to-do list. The latest for each key holds, also after a resume."""
+
+    kind: Literal["kept"] = "kept"
+    key: str
+    value: Any
 
 
 class Noted(Event, frozen=True):

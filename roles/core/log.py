@@ -4,10 +4,10 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from roles.core.events import Briefed, Event, Noted, Replied, Returned, Told
+from roles.core.events import Briefed, Event, Kept, Noted, Replied, Returned, Told
 
 FORMAT = 1
-_KINDS: tuple[type[Event], ...] = (Briefed, Told, Replied, Returned, Noted)
+_KINDS: tuple[type[Event], ...] = (Briefed, Told, Replied, Returned, Kept, Noted)
 Listener = Callable[[Event], None]
 
 

@@ -75,6 +75,10 @@ class Request:
 
 
 class Model(Protocol):
+    @property
+    def window(self) -> int:
+        """How many tokens a request may hold."""
+
     async def complete(self, request: Request) -> Reply: ...
 
 

@@ -1,28 +1,38 @@
 """One agent's conversation, as a view of the log."""
 
 import json
+from collections.abc import Sequence
+from typing import Any
 
-from roles.core.events import Briefed, Event, Replied, Returned, Streamed, Told
+from roles.core.events import Briefed, Event, Kept, Replied, Returned, Streamed, Told
 from roles.core.log import Log
 from roles.core.model import Json, Request, ToolSchema, message
 
 
 class Session:
-    def __init__(self, agent: str, log: Log) -> None:
+    def __init__(self, agent: str, log: Log, history: Sequence[Event] = ()) -> None:
         self.agent = agent
+        self.kept: dict[str, Any] = {}
         self.events: list[Event] = []
         self._log = log
         self._messages: list[Json] = []
         self._tools: tuple[ToolSchema, ...] = ()
+        for event in history:
+            self._apply(event)
 
     def record(self, event: Event) -> None:
         event = event.model_copy(update={"agent": self.agent})
         self._log.append(event)
+        self._apply(event)
+
+    def _apply(self, event: Event) -> None:
         self.events.append(event)
         match event:
             case Briefed():
                 self._tools = event.tools
-                self._messages.append(message("system", event.instructions))
+                self._messages[:1] = [message("system", event.instructions)]
+            case Kept():
+                self.kept[event.key] = event.value
             case Told():
                 self._messages.append(message("user", event.text))
             case Replied():

@@ -1,7 +1,7 @@
 """A typed action that a model can ask for."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
@@ -15,8 +15,10 @@ A = TypeVar("A", bound=BaseModel)
 
 class Effect(StrEnum):
     READ = "read"
-    WRITE = "write"
-    EXEC = "exec"
+    WRITE = "write"  # changes the workspace
+    EXEC = "exec"  # runs a program
+    NETWORK = "network"
+    PERSIST = "persist"  # outlasts the session
 
 
 class ToolError(Exception):
@@ -31,9 +33,19 @@ class Tool(Generic[A]):
     run: Callable[[A], Awaitable[str]]
     subject: Callable[[A], str] = lambda _: ""
     """What a call acts on: for a file, its real path. Raises ToolError where a hard rule forbids it."""
+    preview: Callable[[A], str] = lambda arguments: arguments.model_dump_json(indent=2)
+    """What the user sees before approving a call."""
+    parts: Callable[[A], Sequence[str] | None] | None = None
+    """For a subject that rules must judge piece by piece: the pieces, or None if it cannot be taken apart."""
+    concurrent: bool = False
+    """Whether neighbouring calls of such tools may run side by side."""
+    declared: ToolSchema | None = None
+    """For a tool whose description or schema is only known at run time."""
 
     @property
     def schema(self) -> ToolSchema:
+        if self.declared:
+            return self.declared
         parameters = self.arguments.model_json_schema()
         parameters = _plain(parameters, parameters.pop("$defs", {}))
         parameters.pop("description", None)
@@ -43,10 +55,10 @@ class Tool(Generic[A]):
         try:
             return self.arguments.model_validate_json(arguments)
         except ValidationError as error:
-            raise ToolError(f"Invalid arguments:\n{explain(error)}") from error
+            raise ToolError(f"Invalid arguments:\n{_explain(error)}") from error
 
 
-def explain(error: ValidationError) -> str:
+def _explain(error: ValidationError) -> str:
     lines = [(".".join(map(str, each["loc"])), each["msg"].removeprefix("Value error, ")) for each in error.errors()]
     return "\n".join(f"- {place}: {text}" if place else f"- {text}" for place, text in lines)
 

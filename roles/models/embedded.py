@@ -69,6 +69,7 @@ class Embedded:
         shards = [str(path) for path in sorted(folder.glob("*.uqff"))]
         self._runner = self._mistralrs.Runner(self._mistralrs.Which.Plain(str(folder), from_uqff=shards))
         self._max_tokens = min(max_tokens, MAX_TOKENS)
+        self.window: int = json.loads((folder / "config.json").read_bytes()).get("max_position_embeddings", 4096)
 
     async def complete(self, request: Request) -> Reply:
         loop, abandoned = asyncio.get_running_loop(), threading.Event()

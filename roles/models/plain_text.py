@@ -16,6 +16,7 @@ from roles.models.prose import fenced_files, json_objects, without_thoughts
 
 WRITE = "write_file"
 AS_FILES = "Give each file as its path on one line, then its whole content in a fenced code block."
+AS_CALLS = 'To use a tool, reply with only {"name": TOOL, "arguments": {...}}. The tools are:'
 AS_JSON = "Answer with one JSON object with these fields:"
 
 
@@ -28,8 +29,11 @@ class PlainText:
 
     def __init__(self, model: Model, *, has_tools: bool, notify: Callable[[str], None]) -> None:
         self._model, self._has_tools, self._notify = model, has_tools, notify
+        self.window = model.window
 
     async def complete(self, request: Request) -> Reply:
+        if not request.tools:
+            return await self._model.complete(request)
         try:
             reply = await self._model.complete(request if self._has_tools else _without_tools(request))
         except ToolsUnsupported:
@@ -48,8 +52,13 @@ class PlainText:
 
 def _without_tools(request: Request) -> Request:
     tools = {tool.name: tool for tool in request.tools}
-    schema = None if WRITE in tools else tools[FINISH].parameters
-    how = "\n".join((AS_JSON, *_fields(schema))) if schema else AS_FILES
+    schema = tools[FINISH].parameters if FINISH in tools and WRITE not in tools else None
+    if schema:
+        how = "\n".join((AS_JSON, *_fields(schema)))
+    elif FINISH in tools:
+        how = AS_FILES
+    else:  # a conversation, in which any tool may be wanted
+        how = "\n".join((AS_CALLS, *map(_outline, request.tools)))
     system, *history = request.messages
     messages = [message("system", f"{system['content']}\n{how}")]
     # Chat templates want the two sides to alternate, so tool results join the user's turn.
@@ -66,13 +75,19 @@ def _fields(schema: Json, indent: str = "") -> Iterator[str]:
         yield from _fields(field.get("items", field), indent + "  ")
 
 
+def _outline(tool: ToolSchema) -> str:
+    return f"- {tool.name}({', '.join(tool.parameters.get('properties', ()))}): {tool.description}"
+
+
 def _calls(text: str, request: Request, has_tools: bool) -> list[tuple[str, Json]]:
     tools = {tool.name: tool for tool in request.tools}
     objects = json_objects(text)
-    files = fenced_files(text, () if has_tools else _asked_for(request.messages)) if WRITE in tools else []
-    if files:
+    named = [call for each in objects if (call := _as_call(each, tools))]
+    if FINISH not in tools:  # in a conversation, a fence is something to read
+        return named
+    if WRITE in tools and (files := fenced_files(text, () if has_tools else _asked_for(request.messages))):
         return [*((WRITE, {"path": path, "content": content}) for path, content in files), (FINISH, {})]
-    if named := [call for each in objects if (call := _as_call(each, tools))]:
+    if named:
         return named
     required = set(tools[FINISH].parameters.get("required", ()))
     if answers := [each for each in objects if required & each.keys()]:

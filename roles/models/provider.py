@@ -19,6 +19,7 @@ FIRST_PAUSE_S = 1.0
 LONGEST_PAUSE_S = 60.0
 SILENCE_S = 300  # models that reason can take minutes over their first token
 SAFE_MAX_TOKENS = 4096
+UNLISTED_WINDOW = 128_000
 OLLAMA_CONTEXT = 32_768  # left to itself, Ollama cuts prompts at 4,096 tokens without a word
 
 _NO_QUOTA = re.compile(r"insufficient[_ ](quota|balance|credits)|exceeded your current quota|credit balance", re.I)
@@ -75,6 +76,7 @@ class Provider:
             if not options.api_base:
                 raise ProviderError(f"{name} needs a key. Set {' or '.join(missing)} in the environment or in .env.")
             self._fixed["api_key"] = "none"  # local servers take any key, but the client insists on one
+        self.window: int = self._context or facts.get("max_input_tokens") or UNLISTED_WINDOW
         if "claude" in model and provider != "openai":
             marks = [{"location": "message", "role": "system"}, {"location": "message", "index": -1}]
             self._fixed["cache_control_injection_points"] = marks

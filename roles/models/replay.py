@@ -1,5 +1,6 @@
 """Answers from a log: each agent gets the replies that it got then, in order."""
 
+import sys
 from collections import defaultdict, deque
 from collections.abc import Iterable
 
@@ -8,6 +9,8 @@ from roles.core.model import Reply, Request, Stalled
 
 
 class Replay:
+    window = sys.maxsize
+
     def __init__(self, events: Iterable[Event]) -> None:
         self._replies: dict[str, deque[Reply]] = defaultdict(deque)
         for event in events:

@@ -3,11 +3,12 @@ from pydantic import BaseModel
 
 from roles.capabilities.files import FileTools
 from roles.capabilities.repetition import Repetition
-from roles.core.agent import Agent, Role
+from roles.core.agent import Agent
 from roles.core.budget import Budget
 from roles.core.events import Returned
 from roles.core.log import Log
 from roles.core.permissions import Grants
+from roles.core.role import Role
 from roles.core.tool import Effect
 from roles.models import provider
 from roles.models.plain_text import PlainText

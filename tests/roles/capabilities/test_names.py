@@ -1,11 +1,14 @@
 from roles.capabilities.names import Names
 from roles.core.permissions import Grants
+from roles.core.tool import Effect
 from sandbox.workspace import Workspace
 
 
 async def check(tmp_path, source):
     (tmp_path / "a.py").write_text(source)
-    objections = await Names(Workspace(tmp_path), Grants(writable=("*",)), {"add": "calc"}).before_finishing(None)
+    objections = await Names(Workspace(tmp_path), Grants(frozenset(Effect), ("*",)), {"add": "calc"}).before_finishing(
+        None
+    )
     return objections, (tmp_path / "a.py").read_text()
 
 
