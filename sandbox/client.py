@@ -5,6 +5,7 @@ import os
 import re
 import socket
 import struct
+import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
@@ -189,6 +190,14 @@ class Client:
     def upload(self, container: str, files: Files) -> None:
         with self._asking("copy files into a container"):
             self._api.put_archive(container, "/", pack(files))
+
+    def owner_if_empty(self, container: str, folder: str) -> int | None:
+        with self._asking("look into a container"), suppress(NotFound):
+            chunks, _ = self._api.get_archive(container, folder)
+            with tarfile.open(fileobj=io.BytesIO(b"".join(chunks))) as archive:
+                first, *contents = archive.getmembers()
+                return None if contents else first.uid
+        return None
 
     def commit(self, container: str, tag: str, config: Mapping[str, Any]) -> None:
         with self._asking("save an image"):

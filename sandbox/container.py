@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from sandbox.images import Image
 
 USER = "10001:10001"
+SHARED = "mode=1777"
 CAP = 64_000
 
 _GRACE = 120
@@ -58,7 +59,8 @@ class Setting:
 
     user: str = USER
     cwd: str = "/work"
-    scratch: tuple[str, ...] = ("/work", "/tmp")
+    scratch: Mapping[str, str] = field(default_factory=lambda: {"/work": SHARED, "/tmp": SHARED})
+    """Folders held in memory, with the mount options that say who may write there."""
     # No bytecode: Python takes a file for unchanged if it was rewritten within a second, at the same size.
     env: Mapping[str, str] = field(
         default_factory=lambda: {
@@ -177,7 +179,7 @@ class Container:
 
     async def reset(self) -> None:
         """Kill every command, and empty every place that one could have written to."""
-        await self._ask("reset", folders=self._setting.scratch)
+        await self._ask("reset", folders=list(self._setting.scratch))
 
     async def _ask(self, op: str, **arguments: Any) -> Answer:
         answer = await self._channel.receive(self._channel.send(op, **arguments)[1], _GRACE)
@@ -209,7 +211,9 @@ def _confinement(setting: Setting, limits: Limits) -> dict[str, Any]:
         "cap_drop": ["ALL"],
         "security_opt": ["no-new-privileges"],
         "read_only": setting.read_only,
-        "tmpfs": dict.fromkeys(setting.scratch, f"rw,exec,nosuid,nodev,mode=1777,size={limits.disk}"),
+        "tmpfs": {
+            path: f"rw,exec,nosuid,nodev,size={limits.disk},{access}" for path, access in setting.scratch.items()
+        },
         "mem_limit": limits.memory,
         "memswap_limit": limits.memory,
         "pids_limit": limits.pids,

@@ -160,7 +160,7 @@ async def _cached(engine: Engine, tag: str, make: Callable[[str], Awaitable[None
 
 async def _derive(engine: Engine, ref: str, tag: str, files: Files, script: str, folder: str) -> None:
     """Save as `tag` what a guest script makes of `ref` and `files`. Only these scripts run as root."""
-    setting = Setting(user="0:0", cwd="/", scratch=(), env={}, read_only=False)
+    setting = Setting(user="0:0", cwd="/", scratch={}, env={}, read_only=False)
     config = (await inspect(engine, ref))["Config"]
     async with Container.start_with(engine, ref, setting, Limits(memory=4 * 2**30)) as box:
         await in_thread(engine.client.upload, box.id, files)

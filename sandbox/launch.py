@@ -7,9 +7,10 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from sandbox.container import USER, Command, Container, Limits, Result, Setting
+from sandbox.container import SHARED, USER, Command, Container, Limits, Result, Setting, created
 from sandbox.engine import Engine
 from sandbox.images import Image, inspect
+from sandbox.threads import in_thread
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,16 @@ async def serve(engine: Engine, image: Image) -> AsyncIterator[Service]:
 async def _container(engine: Engine, image: Image, args: Sequence[str]) -> AsyncIterator[tuple[Container, list[str]]]:
     config = (await inspect(engine, image.ref))["Config"]
     user = config.get("User") or "root"
+    cwd = config.get("WorkingDir") or "/"
+    owner = None
+    if cwd not in ("/", "/tmp"):
+        # The root filesystem is read-only here. A data folder that the image gives its user gets a capped stand-in.
+        async with created(engine, image.ref, {}, command=["python"]) as unstarted:
+            owner = await in_thread(engine.client.owner_if_empty, unstarted, cwd)
     setting = Setting(
         user=USER if user.partition(":")[0] in ("root", "0") else user,
-        cwd=config.get("WorkingDir") or "/",
-        scratch=("/tmp",),
+        cwd=cwd,
+        scratch={"/tmp": SHARED, **({cwd: f"mode=755,uid={owner}"} if owner else {})},
         env={"PYTHONUNBUFFERED": "1"},  # Or a program that has to be killed would take its last words with it.
     )
     async with Container.start_with(engine, image.ref, setting) as box:

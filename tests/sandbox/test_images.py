@@ -113,6 +113,14 @@ async def test_an_image_builds_offline_and_runs_as_its_user_would(engine, projec
     assert not await engine.has_image(image.ref)
 
 
+@pytest.mark.parametrize(("owner", "writable"), [(4242, True), (0, False)])
+async def test_the_working_folder_is_writable_only_if_the_image_makes_it_so(engine, base, owner, writable):
+    dockerfile = FROM + f"RUN mkdir /data && chown {owner} /data\nWORKDIR /data\nUSER 4242".encode()
+    async with build(engine, {"Dockerfile": dockerfile}, base) as image:
+        result = await run_image(engine, image, ["touch", "notes.db"], timeout=30)
+    assert (result.status == 0) == writable
+
+
 async def test_identical_builds_share_their_setup_and_nothing_else(engine, project):
     async with build(engine, *project) as kept:
         before = layers(engine)
