@@ -116,7 +116,7 @@ def nearest(absent: Absent, sought: str) -> list[str]:
     hinted = set(re.findall(r"\w+", absent.detail))
     beside = {(absent.parent, name) for name in members(reach(absent.parent))}
     scores = {}
-    for module, name in beside | set(defined(absent.parent.partition(".")[0])):
+    for module, name in beside | set(defined(absent.parent.partition(".")[0], sought)):
         score = likeness(sought, name) + 0.15 * (module == absent.parent) + 0.5 * (name == sought)
         if score > 0.7:
             scores[module, name] = score + 0.3 * (name in hinted)
@@ -144,8 +144,12 @@ def members(owner: Any) -> list[str]:
     return [name for name in dict.fromkeys(names) if not name.startswith("_")]
 
 
-def defined(top: str) -> Iterator[tuple[str, str]]:
+def defined(top: str, sought: str) -> Iterator[tuple[str, str]]:
     """Each module and public definition of a package, read as text: loading every module would be slow."""
+    word = re.escape(sought)
+    pattern = (
+        rf"^(?:(?:class|def|async def) ([A-Za-z]\w*)|({word}) *[:=]|from \S+ import {word} as ({word})\b)".encode()
+    )
     for folder in map(Path, getattr(sys.modules[top], "__path__", [])):
         for file in sorted(folder.rglob("*.py"), key=lambda file: len(file.parts))[:MAX_SOURCES]:
             parts = [top, *file.relative_to(folder).with_suffix("").parts]
@@ -154,8 +158,8 @@ def defined(top: str) -> Iterator[tuple[str, str]]:
                 parent, _, leaf = module.rpartition(".")
                 if parent and leaf[0].isalpha():
                     yield parent, leaf
-                for name in re.findall(rb"^(?:class|def|async def) ([A-Za-z]\w*)", file.read_bytes(), re.M):
-                    yield module, name.decode()
+                for groups in re.findall(pattern, file.read_bytes(), re.M):
+                    yield module, b"".join(groups).decode()
 
 
 def describe(dotted: str, cap: int) -> str:
@@ -224,7 +228,8 @@ def summary(member: Any) -> str:
     import inspect
 
     documented = callable(member) or isinstance(member, (ModuleType, property))
-    return (inspect.getdoc(member) or "").strip().partition("\n")[0][:120] if documented else ""
+    text = member.__doc__ if inspect.isclass(member) else inspect.getdoc(member)  # Not that of Exception or object.
+    return str(text or "").strip().partition("\n")[0][:120] if documented else ""
 
 
 def main() -> None:

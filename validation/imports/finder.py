@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from validation.imports.cache import DAY, Shelf
 from validation.imports.memo import Memo
-from validation.imports.problems import Rejected
+from validation.imports.problems import IndexUnavailable, Rejected
 from validation.imports.requirements import plain
 from validation.imports.search import Adviser, Hit, SearchUnavailable, WebSearch, mentioned
 from validation.imports.table import shipped
@@ -57,8 +57,14 @@ class Finder:
         """Raise `Rejected` if there is no acceptable project, and `IndexUnavailable` if there is no telling."""
         table = shipped()
         entry = table.lookup(module)
-        unlisted = {name for name in wanted if name not in table.ranks}
-        if found := await self.among(module, names, unlisted) or self.in_table(module, wanted):
+        try:
+            # A fork that the user has chosen takes the place of the popular project.
+            found = await self.among(module, names, (name for name in wanted if name not in table.ranks))
+        except IndexUnavailable:
+            if not entry.providers:
+                raise
+            found = None
+        if found := found or self.in_table(module, wanted):
             return found
         if entry.namespace and entry.prefix == module:
             raise Rejected("missing", f"This is a namespace that many packages share. {_members(module, module)}")
@@ -81,7 +87,8 @@ class Finder:
             return Found(name, source) if name else None
 
         remembered = shelf.get(root, 30 * DAY)
-        named = [*sorted(self._vetter.allow), *filter(None, [remembered]), *_variants(module, root, names)]
+        parent = shipped().lookup(module.partition(".")[0]).providers[:1]
+        named = [*sorted(self._vetter.allow), *filter(None, [remembered]), *parent, *_variants(module, root, names)]
         if found := await choose(sorted(wanted), "requirements") or await choose(named, "index"):
             return found
         hits: Sequence[Hit] = ()

@@ -142,7 +142,7 @@ class _Attempt:
             ceiling = [limit & f"<={self._ceilings[name]}"] if name in self._ceilings else []
             if file := await self._wheelhouse.source(name, [*ceiling, limit]):
                 try:
-                    wheel = await self._wheelhouse.build(file, self._tools)
+                    wheel = await self._wheelhouse.build(name, file, self._tools)
                 except Rejected as rejection:
                     self._tried[name] = rejection
                     raise

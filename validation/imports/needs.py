@@ -59,6 +59,11 @@ _BY_FIXTURE = {
 }
 
 
+def is_needed_by_popular(name: str) -> bool:
+    """Whether this file vouches for a package. Starlette's httpx2 is unranked, and looks like an imitation."""
+    return any(name in packages.split() for rules in _BY_IMPORT.values() for packages in rules.values())
+
+
 def is_test_tool(name: str) -> bool:
     return bool(_TEST_TOOLS.fullmatch(name))
 

@@ -35,6 +35,7 @@ class Unsolvable(Rejected):
         words = " ".join(output.split())
         self.without_wheels: list[str] = re.findall(r"Wheels are required for `([\w.-]+)`", words)
         explanation = re.sub(r"^.*?(cause:|╰─▶) | hint: .*$", "", words)
+        explanation = re.sub(r"one of: (\S+)(?: \S*[<>=]\S*)* (\S*[<>=]\S*)", r"\1 ... \2", explanation)
         if absent := re.search(r"([\w.-]+) was not found in the package registry", words):
             super().__init__("missing", f"There is no package named {absent[1]} on the index.")
             return

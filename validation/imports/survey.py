@@ -92,6 +92,6 @@ def _stands_apart(module: str, name: str) -> bool:
     if module.partition(".")[0] in ANY_STDLIB:
         return False
     whole, part = shipped().lookup(module), shipped().lookup(f"{module}.{name}")
-    if part.prefix == f"{module}.{name}":
-        return name.islower() and part.providers != whole.providers
-    return whole.namespace and whole.prefix == module and not whole.providers
+    if whole.namespace and whole.prefix == module:
+        return name.islower() or not whole.providers
+    return name.islower() and part.prefix == f"{module}.{name}" and part.providers != whole.providers

@@ -45,9 +45,10 @@ class Table:
         parts = module.split(".")
         for depth in range(len(parts), 0, -1):
             prefix = ".".join(parts[:depth])
+            rest = ".".join(parts[1:depth])
             # Google's clients ship each API version beside the plain name: pubsub, pubsub_v1.
-            unversioned = re.sub(r"_v\d\w*$", "", ".".join(parts[1:depth]))
-            if row := self._rows.get(prefix) or self._rows.get(by_name(parts[0], unversioned)):
+            keys = (prefix, by_name(parts[0], rest), by_name(parts[0], re.sub(r"_v\d\w*$", "", rest)))
+            if row := next(filter(None, map(self._rows.get, keys)), None):
                 cells = row.split()
                 inherited = "*" not in cells or depth == len(parts)
                 providers = tuple(self.projects[int(cell) - 1] for cell in cells if cell.isdigit() and inherited)

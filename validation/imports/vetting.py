@@ -1,5 +1,6 @@
 """Whether a project may be installed. That a name exists on the index proves little: anyone can register one."""
 
+import math
 import re
 from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
@@ -8,6 +9,7 @@ from packaging.utils import canonicalize_name
 
 from validation.imports.archives import provided
 from validation.imports.index import Index
+from validation.imports.needs import is_needed_by_popular
 from validation.imports.problems import Rejected
 from validation.imports.table import shipped, squash
 
@@ -31,14 +33,14 @@ class Vetter:
         self.permit(name)
         table = shipped()
         if name not in self.allow and (meant := _mistaken_for(name)):
-            raise _suspicious(name, f"is not the project behind `import {name.replace('-', '_')}`", meant)
+            raise _suspicious(name, f"is seldom what `import {name.replace('-', '_')}` means", meant)
         if name in table.ranks:
             return
         page = await self.index.page(name)
         if not page.files:
             hint = f"Did you mean {meant}?" if (meant := lookalike(name)) else "Use a well-known package instead."
             raise Rejected("missing", f"There is no package named {name} on the index. {hint}")
-        if name in self.allow:
+        if name in self.allow or is_needed_by_popular(name):
             return
         if meant := lookalike(name):
             raise _suspicious(name, f"is a near-miss of the popular {meant}", meant)
@@ -73,9 +75,10 @@ def _mistaken_for(name: str) -> str | None:
     for spelling in (module, module.upper(), module.capitalize()):
         if providers := table.lookup(spelling).providers:
             best = providers[0]
-            # A ranked project that does not ship the module of its own name is no decoy, but a different thing.
-            contender = name in providers or table.ranks.get(name, IMITATED + 1) > IMITATED
-            return best if best != name and contender else None
+            rank = table.ranks.get(name, math.inf)
+            # A fork of like standing is a fair choice, and so is a well-known project that has no such module at all.
+            decoy = rank > 4 * table.ranks[best] if name in providers else rank > IMITATED
+            return best if decoy else None
     return None
 
 

@@ -17,6 +17,7 @@ from validation.imports.index import Index
 from validation.imports.pages import File
 from validation.imports.problems import Rejected
 from validation.imports.solver import Pin
+from validation.imports.table import shipped
 from validation.imports.target import Target
 
 Builder = Callable[[Path, Sequence[Path], Path], Awaitable[Path]]
@@ -56,7 +57,7 @@ class Wheelhouse:
         versions = (max(limit.filter(sdists), default=None) for limit in limits)
         return next((sdists[version] for version in versions if version), None)
 
-    async def build(self, file: File, tools: Callable[[Sequence[str]], Awaitable[Sequence[Path]]]) -> Path:
+    async def build(self, name: str, file: File, tools: Callable[[Sequence[str]], Awaitable[Sequence[Path]]]) -> Path:
         """`tools` gives the wheels for the build's requirements."""
         folder = self._index.cache / "built" / digest(self._target, file.filename, file.hashes)
         if not any(folder.glob("*.whl")):
@@ -70,11 +71,9 @@ class Wheelhouse:
                     await self._builder(sdist, await tools(requirements), draft)
                     _publish(draft, folder)
             except (BuildFailed, Rejected, ValueError, *UNREADABLE) as error:
-                raise Rejected(
-                    "unbuildable",
-                    f"{file.filename} has no wheel for this Python, and could not be built from source. {error} "
-                    "Use a package that has wheels.",
-                ) from error
+                prebuilt = f"{name}-binary" if f"{name}-binary" in shipped().ranks else "a package that has wheels"
+                message = f"{name} has no wheel for this Python, and building it failed: {error} Use {prebuilt}."
+                raise Rejected("unbuildable", message) from error
         return next(folder.glob("*.whl"))
 
     def _supports(self, file: File) -> bool:
