@@ -53,7 +53,7 @@ class Gate:
     async def measure(self, files: Files, evidence: Evidence, seconds: float) -> Strength:
         """Coverage and mutation by the tests that passed and count, as far as they get in `seconds`."""
         counted = sorted({f"{case.path}::{case.function}" for case in evidence.cases if case.passed and case.counted})
-        if not counted or seconds <= 0:
+        if not counted or seconds <= sum(case.seconds for case in evidence.cases):
             return Strength()
         async with self._turn:
             end = time.monotonic() + seconds

@@ -9,7 +9,7 @@ from validation.gate.evidence import CaseResult, Evidence, Record
 class Verdict(Record):
     passed: bool
     score: float
-    """The percentage of counted tests that passed, rounded down to two places."""
+    """The percentage of counted tests that passed, rounded down to two places. A fault makes it 0."""
     reasons: tuple[str, ...] = ()
     """Why it is not a pass, in sentences for the user."""
 
@@ -32,7 +32,7 @@ def decide(
         *(f"{case.id} must pass ({case.outcome})." for case in evidence.cases if mandatory(case) and not case.passed),
         *objections,
     )
-    score = 10_000 * len(passing) // len(counted) / 100 if counted else 0.0
+    score = 10_000 * len(passing) // len(counted) / 100 if counted and not evidence.faults else 0.0
     return Verdict(passed=not reasons, score=score, reasons=reasons)
 
 

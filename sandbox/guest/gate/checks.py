@@ -31,18 +31,18 @@ class Checks:
 
     def made_by(self, test: Test) -> bool:
         """True also where the source is not at hand, which leaves the question to the hollow copy."""
-        function = self._definition(test)
-        return function is None or self._checks(function)
+        functions = self._definitions(test)
+        return not functions or any(map(self._checks, functions))
 
     def expects_exception(self, test: Test) -> bool:
-        function = self._definition(test)
-        return function is None or any("raises" in name_of(node).lower() for node in ast.walk(function))
+        functions = self._definitions(test)
+        return not functions or any("raises" in name_of(node).lower() for each in functions for node in ast.walk(each))
 
-    def _definition(self, test: Test) -> ast.AST | None:
+    def _definitions(self, test: Test) -> list[ast.AST]:
         name = test.function.rpartition("::")[2]
         functions = self._functions.get(test.origin, ())
         below = [node for node in functions if node.name == name and (node.end_lineno or 0) >= test.line]
-        return min(below, key=lambda node: node.lineno, default=None)
+        return [min(below, key=lambda node: node.lineno)] if below and test.line else [*below]
 
     def _checks(self, node: ast.AST) -> bool:
         if isinstance(node, ast.Assert):

@@ -41,7 +41,7 @@ class Examination:
 
     def _retry_failures(self) -> None:
         """Comes first, on the disk as the plain run left it."""
-        if failed := self._having("failed", "error"):
+        if failed := self._having("failed", "error") & self._keys():
             again = self._supervisor.run(replace(self._job, keys=self._keys(failed)))
             for key in failed & {key for key, result in again.results.items() if result.passed}:
                 self._results[key] = _flaky(self._results[key])
@@ -61,7 +61,7 @@ class Examination:
         seeds = [1, 2] * bool(_UNORDERED.search(code)) + [0] * _REPEATS * bool(_CHANCE.search(code))
         deadline = time.monotonic() + _REPEAT_SECONDS
         for seed in seeds:
-            if time.monotonic() + self._real.seconds / 2 < deadline:
+            if time.monotonic() + self._real.seconds < deadline:
                 self._compare(self._run(replace(self._job, keys=self._keys(), hash_seed=seed)))
 
     def _compare(self, again: Run) -> None:
@@ -97,8 +97,9 @@ class Examination:
         elif test.origin and test.function.rpartition("::")[2] not in found["entered"] and not result.counted:
             self._results[key] = Result("unreached", blame="test", headline="Its body was never run.")
         elif "raised" in found and not result.counted and not self._checks.expects_exception(test):
+            headline, detail = found["raised"]
             note = "It failed, and the failure was swallowed."
-            self._results[key] = Result("failed", "call", "code", *found["raised"], note, seconds=result.seconds)  # type: ignore[misc]
+            self._results[key] = Result("failed", "call", "code", headline, detail, note, seconds=result.seconds)
         elif "matcher" in found:
             self._discount(key, f"It compares with a {found['matcher']}, which equals other values too.")
 
@@ -109,11 +110,11 @@ class Examination:
         return {key for key, result in self._results.items() if result.outcome in outcomes}
 
     def _keys(self, last: Collection[str] = ()) -> set[str]:
-        """The tests that ran to an end, as far as the last of `last`. Those that come before a test may matter to it."""
+        """The tests that ran to an end, up to the last of `last`: those before a test may matter to it."""
         keys = list(self._real.tests)
         while last and keys[-1] not in last:
             keys.pop()
-        return set(keys) - self._having("timeout", "unreached", "skipped")
+        return {key for key in keys if not self._results[key].fatal} - self._having("unreached", "skipped")
 
     def _run(self, job: Job) -> Run:
         self._supervisor.disk.restore()

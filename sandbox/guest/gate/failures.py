@@ -20,6 +20,7 @@ Frame = tuple[str, int, str]
 _MESSAGE = 2000
 _VALUE = 600
 _FRAMES = 6
+_MISUSES = ("Skipped", "SkipTest", "XFailed", "UsageError", "Exit", "InvalidArgument", "FailedHealthCheck")
 
 
 def explain(project: Project, error: BaseException, outcome: str, phase: str, parameters: dict[str, Any]) -> Result:
@@ -54,7 +55,7 @@ def compare(operator: str, left: object, right: object) -> str:
     ours, theirs = show(left, 10**6), show(right, 10**6)
     lines = [f"{clip(ours, _VALUE)} {operator} {clip(theirs, _VALUE)}"]
     if operator == "==" and max(len(ours), len(theirs)) > 80:
-        at = len(os.path.commonprefix([ours, theirs]))
+        at = len(os.path.commonprefix([ours, theirs]))  # noqa: RUF071
         around = slice(max(at - 30, 0), at + 50)
         lines += [f"first difference, at character {at}:", f"left:  {ours[around]}", f"right: {theirs[around]}"]
     # pytest indents lines that start with a tilde, and puts the text through the % operator.
@@ -110,12 +111,10 @@ def _blame(project: Project, error: BaseException, frames: Sequence[Frame]) -> s
         return "code"
     if isinstance(error, ImportError):
         return "code" if _lacks_code(project, error, frames) else "test"
-    own_mistake = isinstance(error, (NameError, SyntaxError, pytest.skip.Exception, pytest.xfail.Exception))
-    return "test" if own_mistake or not frames and not isinstance(error, AssertionError) or _misuse(error) else "code"
-
-
-def _misuse(error: BaseException) -> bool:
-    return type(error).__name__ in ("SkipTest", "UsageError", "Exit", "InvalidArgument", "FailedHealthCheck")
+    if isinstance(error, (NameError, SyntaxError)) or type(error).__name__ in _MISUSES:
+        return "test"
+    # With no frame of the project's, pytest itself objected to how the test is written.
+    return "test" if not frames and isinstance(error, pytest.fail.Exception) else "code"
 
 
 def _lacks_code(project: Project, error: ImportError, frames: Sequence[Frame]) -> bool:

@@ -20,7 +20,7 @@ import pytest
 
 from .loader import Loader, Precompiled, snippet
 from .nothing import Switch
-from .project import FUNCTIONS, ROOT, SCRATCH, Project, has_docstring, relative
+from .project import FUNCTIONS, ROOT, SCRATCH, Project, file_of, has_docstring, relative
 from .records import Imports
 
 MOMENTS = ("call", "setup", "import")
@@ -51,7 +51,6 @@ class Hollow(Precompiled):
         self._switch = Switch(loud)
 
     def prepare(self) -> None:
-        _FLAG.unlink(missing_ok=True)
         for path in self._project.sources:
             tree, lines = self._project.tree(path), self._project.content[path].splitlines(keepends=True)
             if tree.body[_prologue(tree) :]:
@@ -62,6 +61,7 @@ class Hollow(Precompiled):
 
     def install(self) -> None:
         super().install()
+        self._turn(on=False)
         vars(builtins)["__hollow__"] = self._switch
 
     def pytest_sessionstart(self) -> None:
@@ -168,5 +168,5 @@ def _is_data(name: str, value: object) -> bool:
     if name.startswith("__"):
         return name == "__version__"
     if type(value) is FunctionType:
-        return not relative(getattr(getattr(inspect.unwrap(value), "__code__", None), "co_filename", ""))
+        return not relative(file_of(inspect.unwrap(value)))
     return not issubclass(type(value), ModuleType)

@@ -15,7 +15,7 @@ import pytest
 from _pytest import outcomes, python, reports, runner
 from _pytest import unittest as pytest_unittest
 
-from .project import Project, relative
+from .project import Project, file_of, relative
 from .records import Fault
 
 _GUARDED: tuple[tuple[Any, str], ...] = (
@@ -51,7 +51,7 @@ class Integrity:
         for owner, name, original in self._parts:
             part = vars(owner).get(name)
             if part is not original:
-                filename = _filename(part)
+                filename = file_of(part)
                 # Plugins such as pytest-mock wrap some of these in good faith.
                 if "-packages/" not in filename:
                     yield self.accuse(filename, f"{owner.__name__}.{name} was replaced, so results cannot be trusted.")
@@ -59,8 +59,3 @@ class Integrity:
     def accuse(self, filename: str, message: str) -> Fault:
         path = relative(filename)
         return Fault("test" if path in self._project.tests else "code", path, message)
-
-
-def _filename(part: object) -> str:
-    function = getattr(part, "__func__", None) or getattr(part, "fget", None) or part
-    return str(getattr(getattr(function, "__code__", None), "co_filename", ""))

@@ -12,12 +12,11 @@ from io import BytesIO
 from .failures import clip
 from .project import FUNCTIONS, Project
 
-_SWAPS: dict[type, type] = {
-    **{ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Div, ast.Div: ast.Mult, ast.FloorDiv: ast.Mult},
-    **{ast.Mod: ast.FloorDiv, ast.Pow: ast.Mult, ast.And: ast.Or, ast.Or: ast.And},
-    **{ast.Lt: ast.LtE, ast.LtE: ast.Lt, ast.Gt: ast.GtE, ast.GtE: ast.Gt, ast.Eq: ast.NotEq, ast.NotEq: ast.Eq},
-    **{ast.Is: ast.IsNot, ast.IsNot: ast.Is, ast.In: ast.NotIn, ast.NotIn: ast.In},
-}
+_OPPOSITES: tuple[tuple[type, type], ...] = (
+    *((ast.Add, ast.Sub), (ast.Mult, ast.Div), (ast.Mod, ast.FloorDiv), (ast.And, ast.Or), (ast.Lt, ast.LtE)),
+    *((ast.Gt, ast.GtE), (ast.Eq, ast.NotEq), (ast.Is, ast.IsNot), (ast.In, ast.NotIn)),
+)
+_SWAPS = {ast.Pow: ast.Mult, **dict(_OPPOSITES), **{other: one for one, other in _OPPOSITES}}
 _UNTOUCHED = ("annotation", "returns", "pattern")
 
 

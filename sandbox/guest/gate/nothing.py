@@ -33,7 +33,7 @@ class Switch:
                 elif type(argument) is dict:
                     argument["hollow"] = Nothing(self)
         # The same call gives an equal value, so that comparing a call with itself proves nothing.
-        return Nothing(self, (caller.f_code, *(each if type(each) in _PLAIN else id(each) for each in arguments)))
+        return Nothing(self, (caller.f_code, _fingerprint(arguments)))
 
     def step(self) -> None:
         self.steps += 1
@@ -63,7 +63,7 @@ class Nothing:
         self._origin = origin or object()
 
     def _derive(self, *how: object, **_: object) -> Nothing:
-        return Nothing(self._switch, (self._origin, *(each if type(each) in _PLAIN else id(each) for each in how)))
+        return Nothing(self._switch, (self._origin, _fingerprint(how)))
 
     def __getattr__(self, name: str) -> Nothing:
         if _is_introspection(name):
@@ -132,6 +132,17 @@ class _NothingClass(type):
 
     def __iter__(cls) -> Iterator[Nothing]:
         return iter(Nothing(cls._switch))
+
+    def __getitem__(cls, parameters: object) -> type:
+        return cls
+
+
+def _fingerprint(value: Any, depth: int = 4) -> object:
+    """Equal for equal plain data, and found without running any of the project's code."""
+    if type(value) in (list, tuple, dict) and depth and len(value) < 100:
+        return [_fingerprint(member, depth - 1) for member in (value.items() if type(value) is dict else value)]
+    # Holding the value keeps its id from being used again, and tuples compare it only if the ids match.
+    return value if type(value) in _PLAIN else (id(value), value)
 
 
 def _is_introspection(name: str) -> bool:

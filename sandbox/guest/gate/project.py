@@ -95,6 +95,12 @@ def relative(filename: str) -> str:
     return str(path.relative_to(ROOT)) if path.is_relative_to(ROOT) else ""
 
 
+def file_of(method: object) -> str:
+    """The name of the file that defines a function, method or property, or ""."""
+    function = getattr(method, "__func__", None) or getattr(method, "fget", None) or method
+    return str(getattr(getattr(function, "__code__", None), "co_filename", ""))
+
+
 def is_aside(path: str) -> bool:
     """Whether a file only accompanies the product: documentation, examples, data, other people's code."""
     return bool(_ASIDE.match(path))

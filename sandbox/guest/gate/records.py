@@ -49,6 +49,7 @@ class Test:
     origin: str
     """The file with the test's `def`, or "" for a generated test or a doctest."""
     line: int
+    """0 if only the name is known."""
     takes_fixtures: bool
 
 
@@ -61,6 +62,8 @@ class Result:
     detail: str = ""
     note: str = ""
     counted: bool = True
+    fatal: bool = False
+    """Whether the test took its session with it."""
     seconds: float = 0.0
     findings: dict[str, Any] = field(default_factory=dict)
 

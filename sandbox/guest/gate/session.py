@@ -148,7 +148,8 @@ class Reporter:
         result = self._judge(item)
         if self._reached_for and result.outcome in ("failed", "error"):
             result.blame = "test"
-            result.note = f"It reaches for the network ({self._reached_for}), which tests must replace with a fake."
+            advice = f"It reaches for the network ({self._reached_for}), which a test must replace with a fake."
+            result.headline, result.detail = f"{advice} {result.headline}", f"{advice}\n{result.detail}"
         result.findings = self._job.probe.findings(item)
         return result
 
@@ -221,12 +222,18 @@ def _identify(items: Sequence[pytest.Item], project: Project) -> dict[pytest.Ite
             parameters = getattr(getattr(item, "callspec", None), "params", {})
             takes_fixtures = bool(owners or set(item._fixtureinfo.argnames) - set(parameters))
             takes_fixtures = takes_fixtures or any(mark.kwargs.get("indirect") for mark in item.iter_markers())
-            with suppress(AttributeError, ValueError):
-                code = inspect.unwrap(item.function).__code__
-                if code.co_name == item.originalname and relative(code.co_filename) in project.content:
-                    origin, line = relative(code.co_filename), code.co_firstlineno
+            origin, line = _origin(item, path, project)
         tests[item] = Test(key, item.nodeid, path, function, owners, origin, line, takes_fixtures)
     return tests
+
+
+def _origin(item: pytest.Function, path: str, project: Project) -> tuple[str, int]:
+    with suppress(AttributeError, ValueError):
+        code = inspect.unwrap(item.function).__code__
+        if code.co_name == item.originalname and relative(code.co_filename) in project.content:
+            return relative(code.co_filename), code.co_firstlineno
+    # A decorator or a hook has put something else in the test's place.
+    return (path if f"def {item.originalname}(".encode() in project.content.get(path, b"") else ""), 0
 
 
 def _imports(libraries: bool) -> Imports:

@@ -101,7 +101,8 @@ class Supervisor:
         stack = STACK.read_text(errors="replace") if STACK.exists() else ""
         steps = re.findall(r'File "(.*)", line (\d+) in (.*)', stack)
         frames = [(relative(file), int(line), name) for file, line, name in reversed(steps) if relative(file)]
-        return Result(outcome, blame="code", headline=headline, detail=f"{headline}\n{quote(self.project, frames)}")
+        detail = f"{headline}\n{quote(self.project, frames)}"
+        return Result(outcome, blame="code", headline=headline, detail=detail, fatal=True)
 
 
 def _record(run: Run, kind: str, content: Any) -> None:

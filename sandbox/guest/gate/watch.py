@@ -15,7 +15,7 @@ import pytest
 
 from .failures import explain
 from .loader import Loader, Precompiled, snippet
-from .project import Project, has_docstring, name_of, relative
+from .project import Project, file_of, has_docstring, name_of, relative
 from .records import Imports
 from .wildcards import fits_anything, ignores_its_state, parts
 
@@ -35,7 +35,7 @@ _PROBES_PER_TEST = 50
 class Watch(Precompiled):
     def __init__(self, project: Project, imports: Imports) -> None:
         def edit(path: str, tree: ast.Module) -> ast.AST:
-            return _Instruments().visit(tree) if path in project.tests else tree  # type: ignore[no-any-return]
+            return _Instruments().visit(tree) if path in project.tests else tree
 
         super().__init__(Loader(project, imports.own.values(), edit))
         self._project = project
@@ -97,7 +97,7 @@ class Watch(Precompiled):
         """Whether the project made this type's comparisons, or brought in a wildcard that the tests do not know."""
         if kind not in self._suspects:
             methods = (getattr(kind, name, None) for name in ("__eq__", "__lt__", "__le__", "__sub__", "__contains__"))
-            paths = {relative(method.__code__.co_filename) for method in methods if hasattr(method, "__code__")}
+            paths = {relative(file_of(method)) for method in methods}
             mention = re.compile(rf"\b{re.escape(kind.__name__.lstrip('_').replace('ApproxScalar', 'approx'))}\b")
             brought = bool(mention.search(self._code)) and not mention.search(self._tests)
             self._suspects[kind] = bool(paths - self._project.tests - {""}) or brought
