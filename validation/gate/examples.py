@@ -7,7 +7,7 @@ import json
 import math
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, Literal
 from urllib.parse import quote
@@ -21,6 +21,8 @@ from sandbox.images import Image
 from sandbox.launch import Service, run_image, serve
 
 Kind = Literal["cli", "service", "library"]
+Outcome = tuple[bool, str]
+"""Whether an example passed, and what happened."""
 
 PORT = 8000
 _ANY = "..."
@@ -49,26 +51,20 @@ async def try_examples(
     engine: Engine, image: Image, kind: Kind, examples: Sequence[Example], modules: Sequence[str], timeout: float = 30
 ) -> tuple[ExampleResult, ...]:
     """A service answers its examples in order. Any other example gets a container of its own."""
-    flaws = [flaw(kind, example) for example in examples]
-    sound = [example for example, found in zip(examples, flaws, strict=True) if not found]
+    sound = [example for example in examples if not flaw(kind, example)]
     if kind == "service":
         outcomes = await _try_service(engine, image, sound, timeout)
+    elif kind == "cli":
+        outcomes = await _all(_try_command(engine, image, example, timeout) for example in sound)
     else:
-        tasks = [
-            asyncio.ensure_future(
-                _try_command(engine, image, example, timeout)
-                if kind == "cli"
-                else _try_call(engine, image, example, modules, timeout)
-            )
-            for example in sound
-        ]
-        outcomes = await _all(tasks)
-    tried = iter(outcomes)
-    return tuple(
-        ExampleResult(example=example, passed=passed, actual=actual)
-        for example, found in zip(examples, flaws, strict=True)
-        for passed, actual in [(False, f"The example cannot be run: {found}") if found else next(tried)]
-    )
+        outcomes = await _all(_try_call(engine, image, example, modules, timeout) for example in sound)
+    results = []
+    for example in examples:
+        passed, actual = (
+            (False, f"The example cannot be run: {why}") if (why := flaw(kind, example)) else outcomes.pop(0)
+        )
+        results.append(ExampleResult(example=example, passed=passed, actual=actual))
+    return tuple(results)
 
 
 def flaw(kind: Kind, example: Example) -> str | None:
@@ -132,10 +128,9 @@ def matches(expected: str, actual: str) -> bool:
     return _same_value(wanted, got, loose=True)
 
 
-Outcome = tuple[bool, str]
-
-
-async def _all(tasks: Sequence[asyncio.Task[Outcome]]) -> list[Outcome]:
+async def _all(trials: Iterable[Awaitable[Outcome]]) -> list[Outcome]:
+    """Like a task group, but a failure comes out as itself."""
+    tasks = [asyncio.ensure_future(trial) for trial in trials]
     try:
         return await asyncio.gather(*tasks)
     finally:
