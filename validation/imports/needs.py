@@ -8,6 +8,9 @@ _TEST_TOOLS = re.compile(
     r"|pyfakefs|factory-boy|vcrpy|syrupy|asgi-lifespan|ruff|mypy|flake8|tox|nox|types-.*"
 )
 
+SERVERS = frozenset({"uvicorn", "gunicorn", "hypercorn", "daphne", "granian", "waitress"})
+"""Started by a command, so needed at run time even when only a test imports them."""
+
 _BY_IMPORT = {
     # Today's Starlette asks for httpx2; a pinned older one knows only httpx.
     "fastapi": {

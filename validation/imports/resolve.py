@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from packaging.requirements import Requirement
 
@@ -12,7 +11,7 @@ from validation.imports.finder import Finder, Found
 from validation.imports.index import Index
 from validation.imports.layout import is_test
 from validation.imports.memo import side_by_side
-from validation.imports.needs import is_test_tool
+from validation.imports.needs import SERVERS, is_test_tool
 from validation.imports.problems import IndexUnavailable, Problem, Rejected
 from validation.imports.requirements import merged, plain
 from validation.imports.scan import ANY_STDLIB, Import, stdlib
@@ -117,12 +116,16 @@ class Resolver:
                 users[name].add(path)
                 required.add(name)
 
-        def scope(name: str) -> Literal["runtime", "test"]:
-            return "test" if (all(map(is_test, users[name])) if users[name] else is_test_tool(name)) else "runtime"
+        named = {requirement.name for requirement in wanted}
 
-        requirements = [*wanted, *map(Requirement, required - {requirement.name for requirement in wanted})]
-        runtime = merged(requirement for requirement in requirements if scope(requirement.name) == "runtime")
-        test = merged([Requirement("pytest"), *(r for r in requirements if scope(r.name) == "test")])
+        def for_tests(name: str) -> bool:
+            return name not in SERVERS & named and (
+                all(map(is_test, users[name])) if users[name] else is_test_tool(name)
+            )
+
+        requirements = [*wanted, *map(Requirement, required - named)]
+        runtime = merged(requirement for requirement in requirements if not for_tests(requirement.name))
+        test = merged([Requirement("pytest"), *(r for r in requirements if for_tests(r.name))])
         return Resolution(runtime, test, (*problems, *rejections.values()))
 
     async def _vet(self, line: str, python: str, local: Collection[str]) -> Requirement | Problem | None:

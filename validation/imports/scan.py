@@ -5,6 +5,7 @@ import operator
 import re
 import sys
 import warnings
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,7 +18,9 @@ ANY_STDLIB = stdlibs.module_names | {"__main__"}
 
 Use = Literal["required", "optional", "typing"]
 
-_DEFINITION = re.compile(r"\n(?=def |class |async def |@)")
+_KEYWORD = re.compile(r"import\b")
+_BEFORE_KEYWORD = re.compile(r"(.*[;:])?\s*(from\b[\w. \t]*|[\w.]*\s+)?")
+_NEXT_STATEMENT = re.compile(r"\n(?=[\w@])(?!(else|elif|except|finally)\b)")
 _STATEMENT = re.compile(r"^([ \t]*)(from[ \t]+[\w.]+[ \t]+import[ \t]*\([^)]*\)|(?:from|import)[ \t](?:\\\n|.)*)", re.M)
 _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
     ast.Lt: operator.lt,
@@ -29,7 +32,7 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Import:
     path: str
     line: int
@@ -65,16 +68,25 @@ def parse(source: str) -> ast.Module | None:
 
 
 def scan(path: str, source: str, python: str | None = None) -> list[Import]:
-    last = source.rfind("import")
-    while last >= 0 and source[last + 6 : last + 7].isalnum():
-        last = source.rfind("import", 0, last)
-    if last < 0:
+    lines, end = _likely_lines(source)
+    if not lines:
         return []
-    # Parsing is nearly all of the cost, and most files have no import after their first definition.
-    cut = _DEFINITION.search(source, last)
+    # Parsing is nearly all of the cost, and most files have their last import near the top.
+    cut = _NEXT_STATEMENT.search(source, end)
     tree = (parse(source[: cut.start()]) if cut else None) or parse(source)
     context = Import(path, 0, "")
-    return list(_Walker(python).block(tree.body, context) if tree else _salvage(source, context))
+    return list(_Walker(python, lines).block(tree.body, context) if tree else _salvage(source, context))
+
+
+def _likely_lines(source: str) -> tuple[list[int], int]:
+    """Every line with an import's keyword (and some that only look so), and the offset of the last."""
+    lines, line, offset = [], 1, 0
+    for match in _KEYWORD.finditer(source):
+        start = match.start()
+        if _BEFORE_KEYWORD.fullmatch(source, source.rfind("\n", 0, start) + 1, start):
+            line, offset = line + source.count("\n", offset, start), start
+            lines.append(line)
+    return lines, offset
 
 
 def _salvage(source: str, context: Import) -> Iterator[Import]:
@@ -87,17 +99,24 @@ def _salvage(source: str, context: Import) -> Iterator[Import]:
             above = source[max(0, position - 400) : position]
             guarded = match[1] and re.search(r"(try|TYPE_CHECKING|Error):\n([ \t]+(from|import) .*\n)*$", above)
             here = replace(context, use="optional" if guarded else "required", lazy=bool(match[1]))
-            yield from (replace(found, line=line) for found in _Walker(None).block(tree.body, here))
+            yield from (
+                replace(found, line=line) for found in _Walker(None, _likely_lines(match[2])[0]).block(tree.body, here)
+            )
 
 
 @dataclass(frozen=True)
 class _Walker:
-    """Visits statements only: no import hides in an expression."""
+    """Visits only the statements that span one of `lines`."""
 
     python: str | None
+    lines: Sequence[int]
 
     def block(self, body: Sequence[ast.AST], context: Import) -> Iterator[Import]:
         for node in body:
+            if isinstance(node, ast.stmt) and node.end_lineno:
+                following = bisect_left(self.lines, node.lineno)
+                if following == len(self.lines) or self.lines[following] > node.end_lineno:
+                    continue
             if isinstance(node, ast.Import):
                 for alias in node.names:
                     yield Import(context.path, node.lineno, alias.name, (), context.use, context.lazy)

@@ -33,8 +33,8 @@ def build_wheel(folder, *_, **__):
 PYPROJECT = '[build-system]\nrequires = [{requires!r}]\nbuild-backend = "backend"\nbackend-path = ["."]'
 
 
-async def lock(*runtime, target=AMD64, builder=None, ceilings={}, deny=()):
-    return await Locker(Index.configured(), target, builder, ceilings, deny).lock(runtime, ["pytest"])
+async def lock(*runtime, target=AMD64, builder=None, ceilings=None, deny=()):
+    return await Locker(Index.configured(), target, builder, ceilings or {}, deny).lock(runtime, ["pytest"])
 
 
 def pip_accepts(text, folder, *options):

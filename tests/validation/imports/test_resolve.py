@@ -42,7 +42,7 @@ async def test_needs_that_no_import_shows_are_met(index):
 
 async def test_wanted_packages_keep_their_limits_and_find_their_scope(index):
     wanted = ["Uvicorn[standard]>=0.30", "uvicorn<9", "pytest-cov", "httpx<1", "opencv-python-headless", "json"]
-    found = await resolve("import cv2", wanted, test="import httpx")
+    found = await resolve("import cv2", wanted, test="import httpx, uvicorn")
     assert found.runtime == ("opencv-python-headless", "uvicorn[standard]<9,>=0.30")
     assert (found.test, found.problems) == (("httpx<1", "pytest", "pytest-cov"), ())
 

@@ -42,6 +42,7 @@ def test_imports_are_found_at_any_depth_with_their_lines():
         ("if not sys.platform.startswith('win'):\n import a", {"a": "required"}),
         ("if anything:\n import a\nelse:\n import b", {"a": "required", "b": "required"}),
         ('"""\nimport a\ndef f(): ...\n"""\n# import b', {}),
+        ("x = 1; import a\nif x: from b \\\n import c\nfrom \\\n d import e", dict.fromkeys("abd", "required")),
         ("import a\n@one\n@two\ndef f(): ...", {"a": "required"}),
     ],
 )
