@@ -14,7 +14,7 @@ from roles.core.capability import Capability
 from roles.core.concurrency import together
 from roles.core.events import Briefed, Event, Replied, Returned, Told
 from roles.core.log import Log
-from roles.core.model import Call, Model, Reply, Stalled
+from roles.core.model import Call, Model, Overflow, Reply, Stalled
 from roles.core.permissions import Permissions
 from roles.core.role import Prose, Role
 from roles.core.session import Session
@@ -103,7 +103,7 @@ class Agent(Generic[T]):
             self.session.record(self.inbox.popleft())
         for capability in self.role.capabilities:
             await capability.before_model()
-        reply = await self.model.complete(self.session.request())
+        reply = await self._ask_model()
         self.budget.charge(reply.usage)
         self.session.record(Replied(reply=reply))
         if reply.calls:
@@ -117,6 +117,14 @@ class Agent(Generic[T]):
             self.session.record(Told(text=str(error), sender="trivet"))
             return str(error)
         return None
+
+    async def _ask_model(self) -> Reply:
+        while True:
+            try:
+                return await self.model.complete(self.session.request())
+            except Overflow:
+                if not any([await capability.make_room() for capability in self.role.capabilities]):
+                    raise
 
     async def _run_calls(self, reply: Reply) -> str | None:
         # The last call of a cut reply may look whole and still lack its end.

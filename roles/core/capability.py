@@ -46,6 +46,10 @@ class Capability:
     async def before_model(self) -> None:
         """A chance to add to the session, or to end the turn by raising Stalled."""
 
+    async def make_room(self) -> bool:
+        """The request overflowed the model's context. True if it is smaller now, and should be sent again."""
+        return False
+
     def check_call(self, tool: Tool[Any], arguments: BaseModel) -> None:
         """Veto a call, the agent's or a child's, by raising ToolError."""
 

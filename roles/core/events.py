@@ -49,6 +49,23 @@ class Kept(Event, frozen=True):
     kind: Literal["kept"] = "kept"
     key: str
     value: Any
+    reminder: str = ""  # what the model must still know of it once history is summarized
+
+
+class Cleared(Event, frozen=True):
+    """Tool results were cut down to `stubs`, each given by its place in the session's view."""
+
+    kind: Literal["cleared"] = "cleared"
+    stubs: dict[int, str]
+
+
+class Summarized(Event, frozen=True):
+    """`text` took the place of the first `count` events in the session's view, but for those `spared`."""
+
+    kind: Literal["summarized"] = "summarized"
+    count: int
+    spared: tuple[int, ...]
+    text: str
 
 
 class Noted(Event, frozen=True):
@@ -63,3 +80,4 @@ class Streamed(Event, frozen=True):
 
     kind: Literal["streamed"] = "streamed"
     text: str
+    arguments: str  # of tool calls

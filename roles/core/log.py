@@ -1,13 +1,14 @@
 """The append-only log of events: one JSON object a line, after a header that gives the format's version."""
 
 import json
+import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from roles.core.events import Briefed, Event, Kept, Noted, Replied, Returned, Told
+from roles.core.events import Briefed, Cleared, Event, Kept, Noted, Replied, Returned, Summarized, Told
 
 FORMAT = 1
-_KINDS: tuple[type[Event], ...] = (Briefed, Told, Replied, Returned, Kept, Noted)
+_KINDS: tuple[type[Event], ...] = (Briefed, Told, Replied, Returned, Kept, Cleared, Summarized, Noted)
 Listener = Callable[[Event], None]
 
 
@@ -16,10 +17,14 @@ class UnreadableLog(Exception):
 
 
 class Log:
-    def __init__(self, path: Path, listeners: Sequence[Listener] = ()) -> None:
+    def __init__(self, path: Path, listeners: Sequence[Listener] = (), *, resume: bool = False) -> None:
+        """A new log, or with `resume` an existing one, which loses a last line that a crash cut short."""
         self.path = path
         self._listeners = listeners
-        self._write(json.dumps({"trivet_log": FORMAT}), mode="x")
+        if resume:
+            os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
+        else:
+            self._write(json.dumps({"trivet_log": FORMAT}), mode="x")
 
     def append(self, event: Event) -> None:
         # Not `model_dump_json`, which rejects the lone surrogates that a model can send.

@@ -17,6 +17,10 @@ class Stalled(Exception):
     """An agent's turn ended without an answer. Its work so far stands."""
 
 
+class Overflow(Stalled):
+    """A request did not fit the model's context."""
+
+
 @dataclass(frozen=True)
 class Call:
     id: str
@@ -71,7 +75,7 @@ class Request:
     messages: Sequence[Json]
     tools: Sequence[ToolSchema] = ()
     schema: Json | None = None  # constrains the reply's text to JSON of this shape
-    on_text: Callable[[str], None] = lambda _: None  # hears the reply as it streams
+    on_text: Callable[[str, str], None] = lambda prose, arguments: None  # hears the reply as it streams
 
 
 class Model(Protocol):

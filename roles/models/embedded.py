@@ -80,7 +80,7 @@ class Embedded:
                 if abandoned.is_set():
                     break
                 pieces.append(chunk.choices[0].delta.content or "")
-                loop.call_soon_threadsafe(request.on_text, pieces[-1])
+                loop.call_soon_threadsafe(request.on_text, pieces[-1], "")
             usage = Usage(input=chunk.usage.prompt_tokens if chunk.usage else 0, output=len(pieces))
             cut_off = chunk.choices[0].finish_reason == "length"
             return Reply(message=message("assistant", "".join(pieces)), cut_off=cut_off, usage=usage)

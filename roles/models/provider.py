@@ -10,7 +10,7 @@ from typing import Any
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
 
-from roles.core.model import Json, ProviderError, Reply, Request, Stalled, Usage
+from roles.core.model import Json, Overflow, ProviderError, Reply, Request, Usage
 from roles.models.plain_text import ToolsUnsupported
 from sandbox.threads import in_thread
 
@@ -101,7 +101,7 @@ class Provider:
                 self._max_tokens = max(SAFE_MAX_TOKENS, self._max_tokens // 2)  # a limit that no list knows
                 return await self.complete(request)
             if isinstance(error, self._litellm.ContextWindowExceededError):
-                raise Stalled(f"the conversation no longer fits the context of {self._name}") from error
+                raise Overflow(f"the conversation no longer fits the context of {self._name}") from error
             raise ProviderError(f"{self._name}: {_gist(error)} {_advice(error)}") from error
         return reply
 
@@ -111,7 +111,7 @@ class Provider:
         estimate = len(prompt) // 4
         room = self._context - estimate if self._context else self._max_tokens
         if room <= 0:
-            raise Stalled(f"the conversation no longer fits {self._context:,} tokens; raise --context-size")
+            raise Overflow(f"the conversation no longer fits {self._context:,} tokens; raise --context-size")
         shape = request.schema and {"type": "json_schema", "json_schema": {"name": "answer", "schema": request.schema}}
         stream = await self._litellm.acompletion(
             **self._fixed,
@@ -130,7 +130,7 @@ class Provider:
             chunks.append(chunk)
             for delta in (choice.delta for choice in chunk.choices):
                 arguments = (call.function.arguments or "" for call in delta.tool_calls or ())
-                request.on_text((delta.content or "") + "".join(arguments))
+                request.on_text(delta.content or "", "".join(arguments))
         response = self._litellm.stream_chunk_builder(chunks, messages=list(request.messages))
         usage = self._usage(response)
         if self._context and usage.input < estimate / 2:
