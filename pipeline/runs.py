@@ -13,6 +13,7 @@ from platformdirs import user_data_path
 from pipeline import events
 from pipeline.errors import BadInput
 from pipeline.settings import Settings
+from roles.capabilities.memory import Store
 from roles.core import log
 from roles.core.budget import Budget
 from roles.core.events import Event
@@ -43,8 +44,16 @@ class Job:
         return {name: version for event in judged for name, version in event.versions.items()}
 
 
+def data_folder() -> Path:
+    return Path(os.environ.get("TRIVET_DATA_DIR") or user_data_path("trivet"))
+
+
 def runs_folder() -> Path:
-    return Path(os.environ.get("TRIVET_DATA_DIR") or user_data_path("trivet")) / "runs"
+    return data_folder() / "runs"
+
+
+def memory_store() -> Store:
+    return Store(data_folder() / "memory.sqlite")
 
 
 class Run:
