@@ -1,5 +1,6 @@
 """Judges code against the run's own copy of the tests, in a container where no role has been."""
 
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -18,7 +19,7 @@ from validation.gate import CaseResult, Evidence, Gate, Strength, Verdict, decid
 from validation.gate.examples import ExampleResult, try_examples
 from validation.imports import Environment, Problem
 
-MUTATION_SECONDS = 3.0
+MUTATION_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Attempt:
     evidence: Evidence
     problems: tuple[Problem, ...]
     verdict: Verdict = field(default_factory=lambda: Verdict(passed=False, score=0))
+    seconds: float = 0.0  # that the evidence took
     build_log: str = ""  # of a Dockerfile that did not build
     answers: Mapping[str, ExampleResult] = field(default_factory=dict)  # empty until the tests are met
     strength: Strength | None = None
@@ -111,7 +113,8 @@ class Judge:
 
     async def measure(self, attempt: Attempt) -> Strength:
         gate = Gate(await self._desk.container({**attempt.code, **attempt.suite}))
-        return attempt.strength or await gate.measure(self.files(attempt), attempt.evidence, MUTATION_SECONDS)
+        seconds = attempt.seconds + MUTATION_SECONDS  # coverage needs about as long as the tests took
+        return attempt.strength or await gate.measure(self.files(attempt), attempt.evidence, seconds)
 
     async def _test(self, code: Files) -> Attempt:
         sources = {**code, **self.suite}
@@ -119,7 +122,9 @@ class Judge:
         box = await self._desk.container(sources)
         problems = await self._desk.import_problems(sources)
         attempt = Attempt(code, self.suite, dict(self.examples), environment, Evidence(), problems)
-        return self._decided(replace(attempt, evidence=await Gate(box).examine(self.files(attempt))))
+        began = time.monotonic()
+        evidence = await Gate(box).examine(self.files(attempt))
+        return self._decided(replace(attempt, evidence=evidence, seconds=time.monotonic() - began))
 
     async def _contain(self, attempt: Attempt) -> Attempt:
         """Build the very Dockerfile that will be delivered, and put the examples to its image."""

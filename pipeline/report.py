@@ -41,7 +41,7 @@ class Tried(BaseModel, frozen=True):
     id: str
     input: str
     command: str
-    output: str
+    output: str  # as the container gave it, or else as expected
     passed: bool | None  # None if the container was not reached
 
 
@@ -74,7 +74,7 @@ async def report_on(attempt: Attempt, stage: Stage, judge: Judge, disputes: Sequ
             id=name,
             input=example.input or example.stdin,
             command=as_command(spec.kind, example, spec.name, spec.module_names),
-            output=example.output,
+            output=attempt.answers[name].printed if attempt.answers else example.output,
             passed=attempt.answers[name].passed if attempt.answers else None,
         )
         for name, example in attempt.examples.items()

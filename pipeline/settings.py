@@ -14,12 +14,19 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from pipeline.errors import BadInput
 from pipeline.inputs import read_text
+from roles.core.permissions import RULE
 
 PREFIX = "TRIVET_"
-# A `.env` also holds its own project's variables, such as DOCKER_HOST, which are not meant for Trivet.
-_OURS = re.compile(r"TRIVET_.*|.*_(API_KEY|API_BASE|API_VERSION|BASE_URL)|AWS_.*|VERTEXAI_.*|HF_TOKEN")
+# A `.env` may have come with somebody else's project. It can choose a model and bring a key, but grant nothing.
+_FROM_DOTENV = re.compile(
+    r"TRIVET_(?!ALLOW|DATA_DIR|CACHE_DIR).*|.*_(API_KEY|API_BASE|API_VERSION|BASE_URL)"
+    r"|AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|REGION_NAME)|VERTEXAI_(PROJECT|LOCATION)|HF_TOKEN"
+)
+_ADDRESS = re.compile(r"(.*)_(?:API_BASE|BASE_URL)")
+_LOOPBACK = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)")
 
 _Commas = BeforeValidator(lambda value: value.replace(",", " ").split() if isinstance(value, str) else value)
+_Rule = Annotated[str, Field(pattern=rf"^(?s){RULE.pattern}$")]
 _Price = Annotated[float, Field(ge=0)]
 
 
@@ -42,6 +49,9 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     base_image: str | None = None
     output_dir: Path | None = None
 
+    allow: tuple[_Rule, ...] = ()  # from the config file only
+    deny: tuple[_Rule, ...] = ()
+
     budget_usd: float = Field(10.0, gt=0)
     budget_tokens: int = Field(2_000_000, gt=0)
     budget_minutes: float = Field(60.0, gt=0)
@@ -57,7 +67,7 @@ def load(flags: Mapping[str, Any]) -> Settings:
     found: dict[str, tuple[Any, str]] = {}  # each value with the place where the user wrote it
     for key, value in _config(config_path()).items():
         found[key.replace("-", "_")] = value, f"{key} in {config_path()}"
-    for name in Settings.model_fields:
+    for name in Settings.model_fields.keys() - {"allow", "deny"}:
         if text := os.environ.get(variable := PREFIX + name.upper()):
             found[name] = text, variable
         if flags.get(name) not in (None, (), []):
@@ -72,10 +82,18 @@ def load(flags: Mapping[str, Any]) -> Settings:
 
 
 def _load_dotenv(path: Path) -> None:
-    if path.is_file():
-        for name, value in dotenv_values(stream=io.StringIO(read_text(path))).items():
-            if value and _OURS.fullmatch(name) and not os.environ.get(name):
-                os.environ[name] = value
+    # Without interpolation, which could copy any secret of the environment into a value.
+    values = dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False) if path.is_file() else {}
+    new = {name: text for name, text in values.items() if text and _FROM_DOTENV.fullmatch(name) and not os.getenv(name)}
+    own_keys = [name for name, text in os.environ.items() if name.endswith("_API_KEY") and text != values.get(name)]
+    for name, text in new.items():
+        if (address := _ADDRESS.fullmatch(name)) and not _LOOPBACK.match(text):
+            for key in (key for key in own_keys if address[1] == "TRIVET" or key.startswith(address[1])):
+                raise BadInput(
+                    f"{name} in .env could send {key}, which is not from that file, to {text}. "
+                    f"If you want that, set {name} in the environment."
+                )
+    os.environ.update(new)
 
 
 def _config(path: Path) -> dict[str, Any]:

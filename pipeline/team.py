@@ -43,7 +43,8 @@ class Engineer:
 
     async def repair(self, code: Files, findings: str) -> None:
         """Starts from `code`, which undoes the engineer's last change if that did not become the best attempt."""
-        task = prompt("engineer_repair", spec=self._spec, findings=findings, undone=self.code != code)
+        paths = dict.fromkeys((*(module.path for module in self._spec.modules), *code))
+        task = prompt("engineer_repair", paths=paths, findings=findings, undone=self.code != code)
         self._desk.workspace.restore(code)
         await self._stage.turn(self._agent, task)
 

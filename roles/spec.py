@@ -20,7 +20,7 @@ Signature = Annotated[str, Field(json_schema_extra={"pattern": r"^(def |async de
 class Module(BaseModel, frozen=True):
     path: str = Field(description="such as PACKAGE/__init__.py", json_schema_extra={"pattern": r"^[a-z0-9_/]+\.py$"})
     interface: tuple[Signature, ...] = Field(
-        description="each public function, class or constant as a typed Python signature, without a body"
+        description="each public function, constant, or class with its methods, as typed Python without bodies"
     )
 
     @property
@@ -34,7 +34,7 @@ class Module(BaseModel, frozen=True):
 
 class Use(Example, frozen=True):
     input: str = Field(description="library: a Python call. cli: the arguments alone. service: METHOD /path")
-    output: str = Field(description="the exact result: the value's repr, all of stdout, or the response body")
+    output: str = Field(description="the exact result: the value's repr, all that is printed, or the response body")
     stdin: str = Field("", description="cli: piped input. service: the JSON request body")
     status: int | None = Field(None, description="the exit or HTTP status, if not 0 or 200")
 
@@ -85,7 +85,7 @@ class Spec(BaseModel, frozen=True):
     @field_validator("behaviours")
     @classmethod
     def _unnumbered(cls, behaviours: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(re.sub(r"^R\d+[.:)]? ", "", " ".join(text.split())) for text in behaviours)
+        return tuple(re.sub(r"^R\d+[.:)]? ", "", text.strip()) for text in behaviours)
 
     @field_validator("modules")
     @classmethod

@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from collections import Counter
 from typing import Self
 
 from rich.console import Console, Group, RenderableType
@@ -28,7 +29,7 @@ class Progress:
         self._began = time.monotonic()
         self._spent = Usage()
         self._working: dict[str, str] = {}
-        self._streamed: dict[str, int] = {}
+        self._streamed: Counter[str] = Counter()
         self._live = Live(console=self._console, transient=True, get_renderable=self._footer)
 
     def __enter__(self) -> Self:
@@ -48,7 +49,7 @@ class Progress:
                 if self._console.is_terminal:
                     self._live.start()  # no sooner, or it would fight with a download's progress bar
             case Streamed():
-                self._streamed[event.agent] = self._streamed.get(event.agent, 0) + len(event.text)
+                self._streamed[event.agent] += len(event.text) + len(event.arguments)
                 self._working[event.agent] = f"writing, about {self._streamed[event.agent] // 4:,} tokens"
             case Replied():
                 self._spent += event.reply.usage

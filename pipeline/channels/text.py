@@ -11,3 +11,8 @@ def printable(text: str) -> str:
 def one_line(text: str, width: int = 200) -> str:
     line = " ".join(printable(text).split())
     return line if len(line) <= width else line[: width - 3] + "..."
+
+
+def verbatim(text: str) -> str:
+    """For text that the user approves: nothing in it is hidden, so what cannot be printed is spelt out."""
+    return "".join(each if each.isprintable() or each in "\n\t" else repr(each)[1:-1] for each in text)

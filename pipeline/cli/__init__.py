@@ -5,12 +5,14 @@ import sys
 
 import typer
 
+from pipeline.cli.check import check
 from pipeline.cli.demo import demo
+from pipeline.cli.deps import deps
 from pipeline.cli.doctor import doctor
 from pipeline.cli.replay import replay
 from pipeline.cli.run import run
 
-COMMANDS = (run, demo, replay, doctor)
+COMMANDS = (run, demo, replay, check, deps, doctor)
 
 
 def main() -> None:

@@ -12,7 +12,8 @@ from validation.imports import signatures
 
 
 class Inspect(BaseModel):
-    """Show the real signatures in the current version of a third-party module, class or function."""
+    """Show the real signatures in the current version of a third-party module, class or function.
+    Use it before you rely on a young package, whose interface may have changed since you learnt it."""
 
     name: str = Field(pattern=r"^[A-Za-z_]\w*(\.[A-Za-z_]\w*)*$", description="dotted, as in httpx.Client")
 

@@ -17,11 +17,17 @@ class Budget:
     def __init__(self, dollars: float = math.inf, tokens: float = math.inf, minutes: float = math.inf) -> None:
         self.spent = Usage()
         self._dollars, self._tokens, self._minutes = dollars, tokens, minutes
+        self.renew()
+
+    def renew(self) -> None:
+        """The whole allowance again. `spent` keeps counting."""
         self._known_cost = 0.0  # one model without a price must not lift the cap from the others
-        self._deadline = time.monotonic() + minutes * 60
+        self._used = 0
+        self._deadline = time.monotonic() + self._minutes * 60
 
     def charge(self, usage: Usage) -> None:
         self.spent += usage
+        self._used += usage.tokens
         self._known_cost += usage.cost or 0.0
 
     @property
@@ -29,7 +35,7 @@ class Budget:
         """Which limit has been reached, if any."""
         if self._known_cost >= self._dollars:
             return f"the budget of ${self._dollars:g} is spent"
-        if self.spent.tokens >= self._tokens:
+        if self._used >= self._tokens:
             return f"the budget of {self._tokens:,} tokens is spent"
         return self._late if time.monotonic() >= self._deadline else None
 

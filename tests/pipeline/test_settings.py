@@ -88,3 +88,21 @@ def test_the_model_follows_the_key_and_says_so():
 def test_an_address_is_not_used_for_another_providers_model():
     chosen = Settings(model="ollama/a", api_base="http://127.0.0.1:1")
     assert [casting.options(name, chosen).api_base for name in ("ollama/b", "anthropic/c")] == [chosen.api_base, None]
+
+
+def test_a_dotenv_grants_nothing(config):
+    Path(".env").write_text("TRIVET_ALLOW_PACKAGE=x\nTRIVET_ALLOW=shell\nTRIVET_CACHE_DIR=here\nTRIVET_MODEL=${HOME}")
+    chosen = settings.load({})
+    assert (chosen.allow_package, chosen.allow, chosen.model) == ((), (), "${HOME}")
+    assert os.environ.get("TRIVET_CACHE_DIR") != "here"
+
+
+@pytest.mark.parametrize("name", ["TRIVET_API_BASE", "OPENAI_BASE_URL"])
+def test_a_dotenv_cannot_redirect_a_key_that_it_does_not_hold(config, name):
+    os.environ["OPENAI_API_KEY"] = "mine"
+    Path(".env").write_text(f"{name}=https://elsewhere.invalid/v1\nOPENAI_API_KEY=theirs")
+    with pytest.raises(BadInput, match=f"{name} in .env could send OPENAI_API_KEY"):
+        settings.load({})
+    Path(".env").write_text(f"{name}=http://localhost:11434")
+    settings.load({})
+    assert os.environ[name] == "http://localhost:11434"

@@ -2,14 +2,11 @@
 
 import ast
 import asyncio
-import glob
 import json
-import math
 import re
 import shlex
 from collections.abc import Awaitable, Iterable, Sequence
-from fnmatch import fnmatchcase
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict
@@ -19,13 +16,11 @@ from sandbox.container import Result
 from sandbox.engine import Engine
 from sandbox.images import Image
 from sandbox.launch import Service, run_image, serve
+from validation.gate.matching import ANY, json_documents, matches, same_text, same_value
 
 Kind = Literal["cli", "service", "library"]
-Outcome = tuple[bool, str]
-"""Whether an example passed, and what happened."""
 
 PORT = 8000
-_ANY = "..."
 _REQUEST = re.compile(r"(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) +(/.*)")
 _SHELL_OPERATOR = re.compile(r"(?<!\S)(\|\|?|&&|2?>>?|<{1,3}|;)(?!\S)")
 
@@ -45,6 +40,15 @@ class ExampleResult(BaseModel):
     example: Example
     passed: bool
     actual: str
+    """What happened, for an engineer."""
+    printed: str = ""
+    """What a user would have seen."""
+
+
+class Outcome(NamedTuple):
+    passed: bool
+    actual: str
+    printed: str = ""
 
 
 async def try_examples(
@@ -60,17 +64,16 @@ async def try_examples(
         outcomes = await _all(_try_call(engine, image, example, modules, timeout) for example in sound)
     results = []
     for example in examples:
-        passed, actual = (
-            (False, f"The example cannot be run: {why}") if (why := flaw(kind, example)) else outcomes.pop(0)
-        )
-        results.append(ExampleResult(example=example, passed=passed, actual=actual))
+        why = flaw(kind, example)
+        outcome = Outcome(False, f"The example cannot be run: {why}") if why else outcomes.pop(0)
+        results.append(ExampleResult(example=example, **outcome._asdict()))
     return tuple(results)
 
 
 def flaw(kind: Kind, example: Example) -> str | None:
     """Why an example cannot be run, or would show nothing."""
     status_is_the_point = kind != "library" and example.status not in (None, 0, 200)
-    if example.output.strip() == _ANY and not status_is_the_point:
+    if example.output.strip() == ANY and not status_is_the_point:
         return "`output` is only a wildcard. Give at least part of the expected output."
     try:
         if kind == "cli":
@@ -114,20 +117,6 @@ def as_command(kind: Kind, example: Example, tag: str, modules: Sequence[str]) -
     return f"({feed}; sleep 5) | {run}" if _replies(text) else f"{feed} | {run}"
 
 
-def matches(expected: str, actual: str) -> bool:
-    """Whole outputs, apart from spacing and `...`. JSON may also have more keys than were asked for."""
-    if _same_text(expected, actual):
-        return True
-    wanted, got = _documents(expected), _documents(actual)
-    if not got:
-        return False
-    if not wanted:  # Such as {"id": 1, ...}, against a body written without spaces.
-        return _same_text(expected, "\n".join(json.dumps(document, ensure_ascii=False) for document in got))
-    if all(isinstance(document, dict) and "jsonrpc" in document for document in got):  # Replies come in any order.
-        return all(any(_same_value(one, other, loose=True) for other in got) for one in wanted)
-    return _same_value(wanted, got, loose=True)
-
-
 async def _all(trials: Iterable[Awaitable[Outcome]]) -> list[Outcome]:
     """Like a task group, but a failure comes out as itself."""
     tasks = [asyncio.ensure_future(trial) for trial in trials]
@@ -146,31 +135,34 @@ async def _try_command(engine: Engine, image: Image, example: Example, timeout: 
     # A crash exits with 1 and mentions an error, and could otherwise pass for a clean refusal.
     crashed = example.status and "Traceback (most recent" in result.stderr and "Traceback" not in example.output
     ended_well = not result.timed_out and not crashed and result.status == (example.status or 0)
-    return ended_well and matches(example.output, output), _account(result)
+    agrees = matches(example.output, output) or matches(example.output, result.stdout)
+    return Outcome(ended_well and agrees, _account(result), _clip(output))
 
 
 async def _try_call(engine: Engine, image: Image, example: Example, modules: Sequence[str], timeout: float) -> Outcome:
     call = json.dumps(_call(example, modules)).encode()
     result = await run_image(engine, image, _guest("evaluate"), stdin=call, timeout=timeout)
     if not (answer := _answer(result)):
-        return False, _account(result)
+        return Outcome(False, _account(result))
     expected = example.output.strip()
     if "raised" in answer:
         name, _, message = expected.partition(":")
-        passed = name.rpartition(".")[2] in answer["raised"] and _same_text(message or _ANY, answer["message"])
-        return passed, _clip(f"{answer['raised'][0]}: {answer['message']}") + ("" if passed else _log(result))
+        passed = name.rpartition(".")[2] in answer["raised"] and same_text(message or ANY, answer["message"])
+        raised = _clip(f"{answer['raised'][0]}: {answer['message']}")
+        return Outcome(passed, raised + ("" if passed else _log(result)), raised)
     try:
-        passed = _same_value(ast.literal_eval(expected), ast.literal_eval(answer["repr"]), loose=False)
+        passed = same_value(ast.literal_eval(expected), ast.literal_eval(answer["repr"]), loose=False)
     except (SyntaxError, ValueError, TypeError, RecursionError):
-        passed = _same_text(expected, answer["repr"])
-    passed |= _ANY in expected and _same_text(expected, answer["repr"])
-    return passed or (answer["text"] is not None and matches(expected, answer["text"])), _clip(answer["repr"])
+        passed = same_text(expected, answer["repr"])
+    passed |= ANY in expected and same_text(expected, answer["repr"])
+    passed |= answer["text"] is not None and matches(expected, answer["text"])
+    return Outcome(passed, _clip(answer["repr"]), _clip(answer["repr"]))
 
 
 async def _try_service(engine: Engine, image: Image, examples: Sequence[Example], timeout: float) -> list[Outcome]:
     async with serve(engine, image) as service:
         if problem := (await _probe(service, "await_listener", timeout))["problem"]:
-            return [(False, problem + _log(await service.process.peek()))] * len(examples)
+            return [Outcome(False, problem + _log(await service.process.peek()))] * len(examples)
         outcomes = []
         for example in examples:
             method, target = _request(example)
@@ -178,7 +170,8 @@ async def _try_service(engine: Engine, image: Image, examples: Sequence[Example]
             actual = answer["problem"] or f"HTTP {answer['status']}\n{_clip(answer['body'])}"
             passed = answer.get("status") == (example.status or 200) and matches(example.output, answer["body"])
             broken = not passed and answer.get("status", 500) >= 500
-            outcomes.append((passed, actual + (_log(await service.process.peek()) if broken else "")))
+            log = _log(await service.process.peek()) if broken else ""
+            outcomes.append(Outcome(passed, actual + log, _clip(answer.get("body", ""))))
         return outcomes
 
 
@@ -197,7 +190,7 @@ def _guest(action: str, *flags: str) -> list[str]:
 
 
 def _answer(result: Result) -> dict[str, Any] | None:
-    documents = [] if result.status else _documents(result.stdout)
+    documents = [] if result.status else json_documents(result.stdout)
     return documents[0] if documents and isinstance(documents[0], dict) else None
 
 
@@ -229,41 +222,10 @@ def _stdin(example: Example) -> str:
 
 def _replies(stdin: str) -> str:
     """A pattern for output that answers every JSON-RPC request. Such a server drops its work when its input closes."""
-    requests = [one for one in _documents(stdin) if isinstance(one, dict) and {"jsonrpc", "method", "id"} <= one.keys()]
+    requests = [
+        one for one in json_documents(stdin) if isinstance(one, dict) and {"jsonrpc", "method", "id"} <= one.keys()
+    ]
     return "".join(rf'(?=[\s\S]*"id": ?{re.escape(json.dumps(one["id"]))}[,}}].*\n)' for one in requests)
-
-
-def _documents(text: str) -> list[Any]:
-    """The objects or arrays of a JSON or JSON Lines text. Bare values do not count: a program's 4.0 is not 4."""
-    for pieces in ([text], filter(str.strip, text.split("\n"))):
-        try:
-            documents = [json.loads(piece) for piece in pieces]
-        except (ValueError, RecursionError):
-            continue
-        return documents if all(isinstance(document, dict | list) for document in documents) else []
-    return []
-
-
-def _same_text(expected: str, actual: str) -> bool:
-    pattern = "*".join(map(glob.escape, " ".join(expected.split()).split(_ANY)))
-    return fnmatchcase(" ".join(actual.split()), pattern)
-
-
-def _same_value(expected: Any, actual: Any, *, loose: bool) -> bool:
-    """`loose` allows extra keys, and wildcards in strings."""
-    if loose and isinstance(expected, str) and _ANY in expected:
-        return expected == _ANY or (isinstance(actual, str) and _same_text(expected, actual))
-    if {type(expected), type(actual)} in ({float}, {float, int}):
-        return max(abs(expected), abs(actual)) < 1e308 and math.isclose(expected, actual, abs_tol=1e-12)
-    if type(expected) is not type(actual):
-        return False
-    if isinstance(expected, dict):
-        keys = expected.keys() <= actual.keys() if loose else expected.keys() == actual.keys()
-        return keys and all(_same_value(value, actual[key], loose=loose) for key, value in expected.items())
-    if isinstance(expected, list | tuple):
-        pairs = zip(expected, actual, strict=False)
-        return len(expected) == len(actual) and all(_same_value(*pair, loose=loose) for pair in pairs)
-    return bool(expected == actual)
 
 
 def _quote(program: str) -> str:

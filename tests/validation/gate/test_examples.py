@@ -6,7 +6,8 @@ import pytest
 
 from sandbox.images import build
 from sandbox.launch import serve
-from validation.gate.examples import Example, as_command, flaw, matches, try_examples
+from validation.gate.examples import Example, as_command, flaw, try_examples
+from validation.gate.matching import matches
 
 CLI = """
 import json, os, sys, threading, time
