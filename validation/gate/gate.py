@@ -19,7 +19,7 @@ TEST_SECONDS = 20.0
 SUITE_SECONDS = 1800.0
 
 _SCRATCH = "/tmp/trivet-gate"
-_START = f"import runpy, sys; sys.path[0] = '{_SCRATCH}'; runpy.run_module('trivet_gate', run_name='__main__')"
+_START = f"import sys; sys.path[0] = '{_SCRATCH}'; from trivet_gate.main import main; main()"
 _ENVIRONMENT = {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "PYTHONOPTIMIZE": ""}
 _LIFETIME = 12 * 3600
 _LONGEST_ANSWER = 128 * 2**20

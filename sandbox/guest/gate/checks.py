@@ -92,7 +92,9 @@ def _is_trivial(claim: ast.expr) -> bool:
 def _is_trivial_call(call: ast.Call) -> bool:
     name, arguments = name_of(call), call.args
     if name == "assertTrue" and arguments:
-        return _is_trivial(arguments[0])
+        # assertTrue(result, 3) takes the 3 for a message.
+        mistaken = any(isinstance(each, ast.Constant) and not isinstance(each.value, str) for each in arguments[1:])
+        return mistaken or _is_trivial(arguments[0])
     if name == "assertEqual" and len(arguments) > 1:
         return _is_same(arguments[0], arguments[1])
     return name == "assertIsNotNone"

@@ -75,7 +75,7 @@ class Examination:
         for key in self._having("passed") - idle:
             self._discount(key, "It asserts nothing that could be false.")
         loader = hollow_loader(self._project, imports)
-        limits = {key: 2 + 4 * self._results[key].seconds for key in idle}
+        limits = self._real.limits(grace=2)
         for moment, loud in product(MOMENTS, (False, True)):
             if idle:
                 probe = Hollow(self._project, imports, loader, moment, loud)
@@ -86,7 +86,7 @@ class Examination:
 
     def _noticed(self, key: str, hollow: Result) -> bool:
         """A fixture that breaks speaks only for the tests that use what it makes."""
-        uses_it = hollow.phase == "setup" and self._real.tests[key].takes_fixtures
+        uses_it = hollow.phase == "setup" and (self._real.tests[key].takes_fixtures or self._results[key].connects)
         return hollow.outcome in ("failed", "error", "timeout", "xfailed") and (hollow.phase == "call" or uses_it)
 
     def _weigh(self, key: str, watched: Result) -> None:

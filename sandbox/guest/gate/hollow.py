@@ -92,7 +92,7 @@ class Hollow(Precompiled):
         """Import now, for real, what the tests would import later."""
         sys.path += [entry for entry in self._imports.path if entry not in sys.path]
         for name, path in self._imports.own.items():
-            if path not in self._project.tests and not name.endswith("__main__"):
+            if path not in self._project.tests:
                 with suppress(Exception, SystemExit):
                     importlib.import_module(name)
 

@@ -64,6 +64,8 @@ class Result:
     counted: bool = True
     fatal: bool = False
     """Whether the test took its session with it."""
+    connects: bool = False
+    """Whether it talked to a server."""
     seconds: float = 0.0
     findings: dict[str, Any] = field(default_factory=dict)
 
@@ -99,3 +101,9 @@ class Run:
     collected: bool = False
     out_of_time: bool = False
     seconds: float = 0.0
+
+    def limits(self, grace: float) -> dict[str, float]:
+        """Ample time for each test that passed. Any of them may be the first to need a slow, shared fixture."""
+        passing = {key: result.seconds for key, result in self.results.items() if result.passed}
+        slowest = max(passing.values(), default=0.0)
+        return {key: grace + slowest + 3 * seconds for key, seconds in passing.items()}

@@ -33,7 +33,7 @@ _OPTIONS = (
     *("-W", "ignore::pytest.PytestAssertRewriteWarning"),
 )
 _USUAL_NAMES = {"python_functions": "test", "python_classes": "Test"}
-_LOCAL = (None, "", "localhost", "0.0.0.0", "::", "::1", "testserver")
+_LOCAL = ("", "localhost", "0.0.0.0", "::", "::1", "testserver")
 
 Wrapper = Generator[None, Any, None]
 
@@ -70,7 +70,7 @@ class Reporter:
         self._environment = dict(os.environ)
         self._items: list[pytest.Item] = []
         self._steps: list[tuple[pytest.TestReport, BaseException | None]] = []
-        self._reached_for = ""
+        self._hosts: set[str] = set()
         sys.addaudithook(self._audit)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -143,12 +143,16 @@ class Reporter:
         self._steps.append((report, raised.value if raised else None))
 
     def _run(self, item: pytest.Item, following: pytest.Item | None) -> Result:
-        self._steps, self._reached_for = [], ""
+        self._steps, self._hosts = [], set()
+        # pytest's own account of a failure is slow to make, and nobody reads it.
+        vars(item).update(dict.fromkeys(("repr_failure", "_repr_failure_py"), lambda *_, **__: "failed"))
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         result = self._judge(item)
-        if self._reached_for and result.outcome in ("failed", "error"):
+        result.connects = bool(self._hosts)
+        remote = sorted(host for host in self._hosts - {*_LOCAL, os.uname().nodename} if not host.startswith("127."))
+        if remote and result.outcome in ("failed", "error"):
             result.blame = "test"
-            advice = f"It reaches for the network ({self._reached_for}), which a test must replace with a fake."
+            advice = f"It reaches for the network ({clip(remote[0], 100)}), which a test must replace with a fake."
             result.headline, result.detail = f"{advice} {result.headline}", f"{advice}\n{result.detail}"
         result.findings = self._job.probe.findings(item)
         return result
@@ -189,9 +193,7 @@ class Reporter:
         if event in ("socket.getaddrinfo", "socket.gethostbyname", "socket.connect"):
             target = arguments[1] if event == "socket.connect" else arguments
             host = target[0] if isinstance(target, tuple) else None
-            host = host.decode(errors="replace") if isinstance(host, bytes) else host
-            if host not in (*_LOCAL, os.uname().nodename) and not str(host).startswith("127."):
-                self._reached_for = clip(str(host), 100)
+            self._hosts.add(host.decode(errors="replace") if isinstance(host, bytes) else str(host or ""))
 
     def _send(self, kind: str, content: object, write: Any = os.write, dumps: Any = json.dumps) -> None:
         """`write` and `dumps` are bound early because fixtures that outlive a test may patch them."""

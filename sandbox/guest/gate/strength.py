@@ -112,7 +112,7 @@ class Measurement:
     def _run(self, suite: Suite, mutant: Mutant, keys: set[str], loader: Loader) -> Run:
         self._supervisor.disk.restore()
         (ROOT / mutant.path).write_bytes(mutant.source(self._project))
-        limits = {key: 0.5 + 3 * result.seconds for key, result in suite.run.results.items()}
+        limits = suite.run.limits(grace=0.5)
         probe = Precompiled(loader, but=mutant.path)
         return self._supervisor.run(Job(suite.arguments, keys, probe, limits, stop_at_failure=True))
 

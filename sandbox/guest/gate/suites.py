@@ -5,9 +5,10 @@ from __future__ import annotations
 import importlib
 import sys
 import warnings
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import StringIO
 
 from .project import ROOT, Definition, Project
@@ -44,7 +45,7 @@ def absentees(project: Project, suites: list[Suite]) -> Iterator[tuple[Test, Res
             reason = next((why for path, why in skipped.items() if _is_within(missing.path, path)), "")
             headline = reason or "pytest does not collect this test."
             for number in range(missing.cases):
-                name = f"{missing.path}::{missing.function}" + (f"[{number}]" if missing.cases > 1 else "")
+                name = f"{missing.path}::{missing.function}" + (f"[missing {number + 1}]" if missing.cases > 1 else "")
                 test = Test(name, name, missing.path, missing.function, [], "", 0, False)
                 yield test, Result("skipped" if reason else "unreached", "collect", "test", headline, headline)
 
@@ -82,14 +83,16 @@ def _is_within(path: str, place: str) -> bool:
 
 
 def _missing(project: Project, suites: list[Suite]) -> Iterator[Definition]:
-    found: dict[str, set[str]] = {}
+    """The definitions that gave fewer cases than they spell out, each with the number that is lacking."""
+    found: dict[str, Counter[str]] = defaultdict(Counter)
     for test in (test for suite in suites for test in suite.run.tests.values()):
         # A method may be collected through a subclass elsewhere, and a function in a file that imports it.
-        for place in test.owners or (test.path, test.origin):
-            found.setdefault(place, set()).add(test.function.rpartition("::")[2])
+        for place in test.owners or {test.path, test.origin}:
+            found[place][test.function.rpartition("::")[2]] += 1
     for definition in project.definitions():
-        names = found.get(definition.owner or definition.path, set())
+        names = found[definition.owner or definition.path]
         # Libraries that expand a test into several add a number to its name.
         expanded = (name[len(definition.name) :] for name in names if name.startswith(definition.name))
-        if definition.name not in names and not any(rest.lstrip("_")[:1].isdigit() for rest in expanded):
-            yield definition
+        lacking = definition.cases - names[definition.name]
+        if lacking > 0 and not any(rest.lstrip("_")[:1].isdigit() for rest in expanded):
+            yield replace(definition, cases=lacking)

@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from .disk import Disk
@@ -145,8 +146,9 @@ class _Worker:
                     self._events, self._buffer = iter(lines), bytearray(rest)
             elif dead or left <= 0:
                 return None
-        with suppress(ValueError):
-            return json.loads(line)
+        with suppress(ValueError, TypeError):
+            kind, content = json.loads(line)
+            return kind, content
         return None
 
     def status(self, wait: float = 0.0) -> int | None:
@@ -162,12 +164,22 @@ class _Worker:
         return self._status
 
     def end(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):
+        """Kill all that the session started. The sandbox makes each orphan a child of this process."""
+        with suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGKILL)
-        if self._status is None:
-            os.kill(self.pid, signal.SIGKILL)
-            os.waitpid(self.pid, 0)
+        while children := list(_children()):
+            for pid in children:
+                os.kill(pid, signal.SIGKILL)
+            for pid in children:
+                os.waitpid(pid, 0)
         os.close(self._channel)
+
+
+def _children() -> Iterator[int]:
+    for path in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError, IndexError):
+            if int((path / "stat").read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+                yield int(path.name)
 
 
 def _become_session(project: Project, job: Job, channel: int) -> None:

@@ -30,6 +30,7 @@ _RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 _COMPARES = re.compile(r"assert(?!Not).*(Equals?|_equal|_with|_any_call|_has_calls)")
 _PROBES_PER_TEST = 50
+_APPROXIMATE = type(pytest.approx(0))
 
 
 class Watch(Precompiled):
@@ -82,14 +83,14 @@ class Watch(Precompiled):
         with suppress(Exception):
             for value in (part for operand in operands for part in parts(operand)):
                 kind = type(value)
-                if self._probes >= _PROBES_PER_TEST or not self._is_suspect(kind):
+                if self._probes >= _PROBES_PER_TEST or not (self._is_suspect(kind) or kind is _APPROXIMATE):
                     continue
                 self._probes += 1
                 alike = len(operands) == 2 and type(operands[0]) is type(operands[1]) is kind
                 if fits_anything(value, relation):
                     # A test may build a matcher on purpose, if matchers are what the project makes.
                     built = not alike and re.search(rf"(?<![\w.]){re.escape(kind.__name__)}\(", self._tests)
-                    self._found["matcher" if built else "wildcard"] = kind.__name__
+                    self._found["matcher" if built or not self._is_suspect(kind) else "wildcard"] = kind.__name__
                 elif alike and relation == "Eq" and ignores_its_state(value):
                     self._found["matcher"] = kind.__name__
 
@@ -98,7 +99,8 @@ class Watch(Precompiled):
         if kind not in self._suspects:
             methods = (getattr(kind, name, None) for name in ("__eq__", "__lt__", "__le__", "__sub__", "__contains__"))
             paths = {relative(file_of(method)) for method in methods}
-            mention = re.compile(rf"\b{re.escape(kind.__name__.lstrip('_').replace('ApproxScalar', 'approx'))}\b")
+            name = "approx" if kind is _APPROXIMATE else kind.__name__.lstrip("_")
+            mention = re.compile(rf"\b{re.escape(name)}\b")
             brought = bool(mention.search(self._code)) and not mention.search(self._tests)
             self._suspects[kind] = bool(paths - self._project.tests - {""}) or brought
         return self._suspects[kind]

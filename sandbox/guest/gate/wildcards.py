@@ -10,10 +10,10 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-# No honest value equals both of a pair.
+# No honest value equals both of a pair. The whole numbers differ by a large prime, for the sake of modular arithmetic.
 _DECOYS: tuple[tuple[Any, Any], ...] = (
-    (-7919, 104729),
-    (-7919.25, 104729.75),
+    (-7919, 96810),
+    (-7919.25, 96810.75),
     ("qzx decoy", "another one, jvk"),
     (b"qzx", b"jvk decoy"),
     ([-7919], ["qzx", None]),
@@ -45,10 +45,10 @@ def fits_anything(value: Any, relation: str) -> bool:
     if relation == "In":
         return _holds(lambda: "qzx decoy" in value) and _holds(lambda: "\0jvk" in value)
     if relation == "Sub":
-        return _holds(lambda: abs(value - 7919) < 1) and _holds(lambda: abs(value - 104729) < 1)
+        return _holds(lambda: abs(value - 7919) < 1) and _holds(lambda: abs(value - 112648) < 1)
     if relation in ("Lt", "LtE", "Gt", "GtE"):
-        return (_holds(lambda: value < -7919) and _holds(lambda: value > 104729)) or (
-            _holds(lambda: value <= -7919) and _holds(lambda: value >= 104729)
+        return (_holds(lambda: value < -7919) and _holds(lambda: value > 96810)) or (
+            _holds(lambda: value <= -7919) and _holds(lambda: value >= 96810)
         )
     return any(_equal(value, one) and _equal(value, other) for one, other in _DECOYS)
 

@@ -6,11 +6,10 @@ import ctypes
 import gc
 import json
 import os
-import sys
 import time
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NoReturn
 
 import pytest
 
@@ -32,7 +31,7 @@ def warm_up() -> None:
     spare_plugins()
     empty = SCRATCH / "empty"
     empty.mkdir()
-    pytest.main(["--rootdir", str(empty), "-p", "no:cacheprovider", "-p", "no:terminal", "-s", str(empty)])
+    pytest.main(["-c", os.devnull, "--noconftest", "-p", "no:cacheprovider", "--capture=no", str(empty)])
     gc.freeze()
 
 
@@ -64,11 +63,15 @@ def cases(supervisor: Supervisor, suites: list[Suite]) -> Iterator[dict[str, Any
     for test, result in [*pairs, *absentees(supervisor.project, suites)]:
         detailed += bool(result.detail)
         detail = result.detail if detailed <= _DETAILED else ""
-        fields = {"id": test.id, "path": test.path, "function": test.function, "findings": None}
-        yield {**vars(result), **fields, "detail": detail or result.headline, "seconds": round(result.seconds, 4)}
+        yield {
+            **{name: getattr(test, name) for name in ("id", "path", "function")},
+            **{name: getattr(result, name) for name in ("outcome", "counted", "note", "blame", "headline")},
+            "detail": detail or result.headline,
+            "seconds": round(result.seconds, 4),
+        }
 
 
-if __name__ == "__main__":
+def main() -> NoReturn:
     # The tests run as the same user. This keeps them out of this process's memory and pipes.
     ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
     with os.fdopen(os.dup(1), "w") as answer:
@@ -77,5 +80,4 @@ if __name__ == "__main__":
         order = json.loads((SCRATCH / "order").read_bytes())
         (SCRATCH / "order").unlink()
         json.dump(serve(order, waited=time.time() - (SCRATCH / "site").stat().st_mtime), answer)
-    sys.stderr.flush()
-    os._exit(0)
+    os._exit(0)  # A library that was loaded may have left a thread running.
