@@ -128,7 +128,7 @@ async def _connect(server: Server, home: Path) -> AsyncIterator[Any]:
             command, *args = (expandvars(word) for word in (server.command, *server.args))
             cwd = expandvars(server.cwd) if server.cwd else home
             program = mcp.StdioServerParameters(command=command, args=args, env=_expanded(server.env), cwd=cwd)
-            transport = stdio_client(program, errlog=stack.enter_context(TemporaryFile("w+")))  # off the terminal
+            transport = stdio_client(program, errlog=stack.enter_context(TemporaryFile("w+")))  # noqa: SIM115
         else:
             raise ValueError("it has neither `command` nor `url`")
         yield await stack.enter_async_context(mcp.Client(transport, read_timeout_seconds=CALL_S))
