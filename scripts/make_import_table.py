@@ -24,7 +24,7 @@ from validation.imports.table import FORMAT, PATH, by_name, squash
 
 CREDITS = """\
 # Made by scripts/make_import_table.py; do not edit. Derived from PyPI's download ranks, pigar's database
-# (Xiaochao Dong, BSD-3-Clause), Debian's Contents index (the Debian project) and the file lists of a few wheels."""
+# (damnever, BSD-3-Clause), Debian's Contents index (the Debian project) and the file lists of a few wheels."""
 COMMON = 30
 """A top-level name is generic when this many projects ship it, most of them by accident: `tests`, `docs`, `utils`."""
 FAMILY = 5

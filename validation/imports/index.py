@@ -181,7 +181,12 @@ class Index:
                 raise self.unavailable(f"the certificate {path} does not exist")
         statuses = (429, 500, 502, 503, 504)
         retry = Retry(
-            2, read=1, backoff_factor=0.2, status_forcelist=statuses, raise_on_status=False, retry_after_max=5
+            2,
+            read=1,
+            backoff_factor=0.2,
+            status_forcelist=statuses,
+            raise_on_status=False,
+            respect_retry_after_header=False,
         )
         session = requests.Session()
         for scheme in ("http://", "https://"):

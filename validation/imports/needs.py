@@ -36,12 +36,14 @@ _BY_IMPORT = {
     "sqlalchemy": {r"\bext\.asyncio\b": "greenlet"},
     "zoneinfo": {r"\bZoneInfo\b": "tzdata"},
 }
-_BY_TEXT = {
+_BY_DATABASE_URL = {
     "sqlite+aiosqlite:": "aiosqlite",
     "postgresql+asyncpg:": "asyncpg",
     "postgresql+psycopg2:": "psycopg2-binary",
     "mysql+pymysql:": "pymysql",
 }
+DRIVERS = frozenset(_BY_DATABASE_URL.values())
+"""Needed only where SQLAlchemy is there to read the URL, which is often in another file."""
 _BY_MARK = {
     "mark.asyncio": "pytest-asyncio",
     "mark.anyio": "anyio",
@@ -78,7 +80,7 @@ def needs(source: str, imported: Collection[str], test: bool) -> Iterator[str]:
             if re.search(pattern, source):
                 yield from packages.split()
     if "+" in source:
-        yield from (package for text, package in _BY_TEXT.items() if text in source)
+        yield from (package for text, package in _BY_DATABASE_URL.items() if text in source)
     if test:
         yield from (package for mark, package in _BY_MARK.items() if mark in source)
         for fixture, package in _BY_FIXTURE.items():

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from sandbox.workspace import Files
 from validation.imports.layout import Layout, is_test
-from validation.imports.needs import needs
+from validation.imports.needs import DRIVERS, needs
 from validation.imports.scan import ANY_STDLIB, Import, scan, stdlib, text_of
 from validation.imports.table import shipped
 
@@ -48,6 +48,10 @@ def survey(files: Files, python: str | None, local: Collection[str] = ()) -> Sur
             imports += found_here
             if needed:
                 result.needs[path] = set(needed)
+    tops = {found.top for found in imports}
+    if not tops & {"sqlalchemy", "sqlmodel", "flask_sqlalchemy", "databases"}:
+        for names in result.needs.values():
+            names.difference_update(DRIVERS)
     # app/celery.py that says `import celery` shows that the name means the package.
     wrapped = {found.top for found in imports if found.path.endswith(f"/{found.top}.py")}
     for found in imports:

@@ -40,6 +40,12 @@ async def test_needs_that_no_import_shows_are_met(index):
     assert found.test == ("httpx", "httpx2", "pytest", "pytest-asyncio", "pytest-mock")
 
 
+async def test_a_database_url_needs_its_driver_only_with_sqlalchemy(index):
+    url = "URL = 'sqlite+aiosqlite:///app.db'"
+    assert (await resolve(url)).runtime == ()
+    assert (await resolve(f"import sqlalchemy\n{url}")).runtime == ("aiosqlite", "sqlalchemy")
+
+
 async def test_wanted_packages_keep_their_limits_and_find_their_scope(index):
     wanted = ["Uvicorn[standard]>=0.30", "uvicorn<9", "pytest-cov", "httpx<1", "opencv-python-headless", "json"]
     found = await resolve("import cv2", wanted, test="import httpx, uvicorn")
