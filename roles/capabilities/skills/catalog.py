@@ -19,7 +19,7 @@ MAX_FILE = 500_000  # characters
 MAX_HEADER = 20_000
 
 _HEADER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$", re.S | re.M)
-_PLAIN_VALUE = re.compile(r"^([\w-]+):[ \t]+([^\s>|].*(?:\n[ \t]+\S.*)*)", re.M)
+_PLAIN_VALUE = re.compile(r"^([\w-]+):[ \t]+([^\s>|'\"].*(?:\n[ \t]+\S.*)*)", re.M)
 _NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 
 
@@ -91,4 +91,4 @@ def _header(text: str) -> Any:
 
 def _text(fields: Any, key: str) -> str:
     value = fields.get(key) if isinstance(fields, dict) else None
-    return " ".join(value.split()) if isinstance(value, str) else ""
+    return " ".join(value.split()).encode(errors="replace").decode() if isinstance(value, str) else ""

@@ -34,11 +34,12 @@ class Guidance(Capability):
     async def after_call(self, result: Returned) -> Returned:
         tool, _, path = result.caption.partition(" ")
         for folder in reversed(PurePosixPath(path).parents[:-1] if result.ok and tool in FILE_TOOLS else ()):
-            key = f"guidance for {folder}"
-            if key not in self.agent.session.kept and (text := self._gather([(self._workspace, f"{folder}/", "")])):
+            if (key := f"guidance for {folder}") not in self.agent.session.kept:
+                text = self._gather([(self._workspace, f"{folder}/", "")])
                 reminder = f"{folder}/ has an AGENTS.md. Read it again before you change files there."
-                self.agent.session.record(Kept(key=key, value=True, reminder=reminder))
-                self.agent.inbox.append(Told(text=text, sender="trivet"))
+                self.agent.session.record(Kept(key=key, value=True, reminder=reminder if text else ""))
+                if text:
+                    self.agent.inbox.append(Told(text=text, sender="trivet"))
         return result
 
     def _gather(self, places: Sequence[tuple[Workspace, str, str]]) -> str:
