@@ -6,7 +6,7 @@ from typing import Any
 
 from roles.capabilities.compaction import cuts
 from roles.capabilities.compaction.clipping import size
-from roles.capabilities.compaction.outputs import Outputs, ReadOutput
+from roles.capabilities.compaction.outputs import Outputs, ReadOutput, stub
 from roles.capabilities.compaction.summary import summarize
 from roles.core.budget import OutOfBudget
 from roles.core.capability import Capability, Command
@@ -82,9 +82,9 @@ class Compaction(Capability):
         stubs, saved = {}, 0
         for place, entry in enumerate(self._session.view[:cut]):
             if isinstance(entry.event, Returned):
-                stub = self._outputs.stub(entry.event)
-                if (gain := size(entry.message["content"]) - size(stub)) > 0:
-                    stubs[place], saved = stub, saved + gain
+                text = stub(entry.event)
+                if (gain := size(entry.message["content"]) - size(text)) > 0:
+                    stubs[place], saved = text, saved + gain
         if is_enough := self._session.size - saved <= CLEARED * self._capacity:
             self._session.record(Cleared(stubs=stubs))
         return is_enough

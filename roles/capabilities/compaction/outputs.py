@@ -10,10 +10,10 @@ from pydantic import BaseModel, Field
 from roles.capabilities.compaction.clipping import clip, size
 from roles.core.events import Returned
 from roles.core.session import Session
-from roles.core.tool import ToolError
 
 LINE = 300  # characters; longer lines are folded, so that every part of an output can be reached
 NOTICE = 120  # bytes
+_CUT = re.compile(r"\[Cut: .* id (\w{8})\.]\n")
 
 
 class ReadOutput(BaseModel):
@@ -32,16 +32,16 @@ class Outputs:
         if size(result.text) <= limit:
             return result
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._path(self._id(result)).write_bytes(result.text.encode(errors="replace"))
+        id_ = _id(result.text)
+        self._path(id_).write_bytes(result.text.encode(errors="replace"))
         lines = sum(1 for _ in _lines(result.text))
-        notice = f"[Cut: {lines:,} lines in all. See read_output with id {self._id(result)}.]"
+        notice = f"[Cut: {lines:,} lines in all. See read_output with id {id_}.]"
         return result.model_copy(update={"text": f"{notice}\n{clip(result.text, limit - NOTICE)}"})
 
-    def stub(self, result: Returned) -> str:
-        return f"[Cleared. See read_output with id {self._id(result)}.]"
-
     def read(self, call: ReadOutput, limit: int) -> str:
-        whole, wanted = self._load(call.id), re.compile(re.escape(call.text), re.I)
+        if not (whole := self._load(call.id)):  # no failure, or a replay whose output differs would stall on it
+            return f"No result has the id {call.id}."
+        wanted = re.compile(re.escape(call.text), re.I)
         page: list[str] = []
         room = limit - NOTICE
         for number, (begin, end) in enumerate(_lines(whole), 1):
@@ -58,17 +58,22 @@ class Outputs:
     def _load(self, id_: str) -> str:
         if self._path(id_).is_file():
             return self._path(id_).read_bytes().decode()
-        for event in reversed(self._session.events):  # a result that was never cut is whole in the log
-            if isinstance(event, Returned) and self._id(event) == id_:
-                return event.text
-        raise ToolError(f"No result has the id {id_}.")
-
-    def _id(self, result: Returned) -> str:
-        """The same in a replay, whose recorded calls name it."""
-        return hashlib.sha256(ascii((self._session.agent, result.call_id)).encode()).hexdigest()[:8]
+        # A result that was cleared without having been cut is whole in the log.
+        texts = (event.text for event in reversed(self._session.events) if isinstance(event, Returned))
+        return next((text for text in texts if _id(text) == id_), "")
 
     def _path(self, id_: str) -> Path:
         return self._folder / f"{id_}.txt"
+
+
+def stub(result: Returned) -> str:
+    cut = _CUT.match(result.text)
+    return f"[Cleared. See read_output with id {cut[1] if cut else _id(result.text)}.]"
+
+
+def _id(text: str) -> str:
+    """By content, so that an agent that keeps getting the same long result is still seen to repeat itself."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
 
 
 def _lines(text: str) -> Iterator[tuple[int, int]]:
