@@ -34,6 +34,7 @@ class Session:
         self.kept: dict[str, Any] = {}
         self.reminders: dict[str, str] = {}
         self.events: list[Event] = []
+        self.asked: list[Told] = []  # by the user; each begins a turn
         self.view: list[Entry] = []
         self.briefing_size = 0
         self.bytes_per_token = 4.0  # as the provider's latest count implies
@@ -70,6 +71,8 @@ class Session:
                 self.kept[event.key], self.reminders[event.key] = event.value, event.reminder
             case Told():
                 self.view.append(_told(event))
+                if event.sender == "user":
+                    self.asked.append(event)
             case Replied():
                 if event.reply.usage.input:  # bounded, since some servers count only what they had not cached
                     self.bytes_per_token = min(max(self.size / event.reply.usage.input, 1.5), 8.0)
