@@ -1,10 +1,13 @@
 """A folder on the host that tools may touch, and nothing beyond it."""
 
 import os
+import re
 import secrets
-import shutil
-from collections.abc import Iterator, Mapping
-from fnmatch import fnmatch
+import stat
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path, PurePosixPath
 
 Files = Mapping[str, bytes]
@@ -13,9 +16,18 @@ Files = Mapping[str, bytes]
 MAX_FILES = 20_000
 MAX_BYTES = 256 * 2**20
 
-_SECRETS = (".env", ".env.*", ".netrc", ".pypirc", ".npmrc", ".git-credentials", ".ssh", ".aws", "id_rsa", "id_ed25519")
-_TEMPLATES = (".env.example", ".env.sample", ".env.template")
-_CLUTTER = (".git", ".hg", ".tox", ".nox", ".*_cache", ".hypothesis", "__pycache__", "node_modules", ".DS_Store")
+CLUTTER = r"\.(git|hg|tox|nox|[^/]*_cache|hypothesis|DS_Store)|__pycache__|node_modules"
+"""Matches the names of what tools make for themselves."""
+
+_VERSION_CONTROL = r"\.git|\.hg"
+_SECRETS = r"""
+    (?!\.env\.(example|sample|template|dist)$) \.env(\.[^/]*)? | (?!(example|sample)\.) [^/]+\.env | \.envrc
+  | [._]netrc | \.(pypirc|npmrc|git-credentials|pgpass|my\.cnf|htpasswd|vault-token|s3cfg|boto|[a-z]+_history)
+  | \.(ssh|aws|azure|gnupg|kube|password-store|docker/config\.json|config/(gh|gcloud)|cache/huggingface/token)
+  | id_(rsa|dsa|ecdsa|ed25519)([_-][^/.]*)? | (?!cacert\.) [^/]+\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx)
+  | \.?(credentials|secrets?)\.(json|toml|ya?ml|ini) | [^/]*(client_secret|service.?account)[^/]*\.json
+  | [^/]+\.(tfvars|tfstate(\.backup)?)
+"""
 
 
 class WorkspaceError(Exception):
@@ -23,21 +35,51 @@ class WorkspaceError(Exception):
 
 
 def is_secret(path: str) -> bool:
-    return any(_matches(part.lower(), _SECRETS) and part not in _TEMPLATES for part in PurePosixPath(path).parts)
+    return _has_part(path, _SECRETS)
 
 
 def is_clutter(path: str) -> bool:
     """Whether a tool made this file, rather than an author."""
-    return any(_matches(part, _CLUTTER) for part in PurePosixPath(path).parts)
+    return _has_part(path, CLUTTER)
 
 
-def _matches(name: str, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatch(name, pattern) for pattern in patterns)
+def _has_part(path: str, names: str) -> bool:
+    return bool(re.search(f"(^|/)({names})(/|$)", path, re.IGNORECASE | re.VERBOSE))
+
+
+@dataclass(frozen=True)
+class Version:
+    """A file as it is at one moment."""
+
+    content: bytes
+    mode: int
+
+    @property
+    def stamp(self) -> str:
+        return f"{self.mode:o} {sha256(self.content).hexdigest()}"
+
+
+def stamp_of(version: Version | None) -> str | None:
+    return version.stamp if version else None
+
+
+@dataclass(frozen=True)
+class Change:
+    """None stands for no file."""
+
+    path: str
+    before: Version | None
+    after: Version | None
+    new_folders: int = 0  # how many of the path's folders were made for it
 
 
 class Workspace:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, hidden: Iterable[Path] = ()) -> None:
+        """Those of the `hidden` files and folders that lie inside `root` are out of reach."""
         self.root = root.resolve()
+        self.watchers: list[Callable[[Change], None]] = []  # hear of each change made through this object
+        top = _folded(self.root)
+        self._hidden = tuple(each for each in (_folded(path.resolve()) for path in hidden) if each.startswith(top))
 
     def locate(self, path: str) -> str:
         """The real, relative form of `path`. Every access goes through here."""
@@ -48,56 +90,102 @@ class Workspace:
         if not real.is_relative_to(self.root):
             raise WorkspaceError(f"{path} is outside the workspace. Use a path relative to the project's root.")
         relative = real.relative_to(self.root).as_posix()
-        if is_secret(relative):
+        if is_secret(relative) or is_secret(PurePosixPath(path).name):
             raise WorkspaceError(f"{path} may hold secrets and is off limits.")
+        if _has_part(relative, _VERSION_CONTROL):  # its hooks and settings start programs on the host, and hold tokens
+            raise WorkspaceError(f"{path} belongs to version control and is off limits.")
+        if _folded(real).startswith(self._hidden):
+            raise WorkspaceError(f"{path} is among Trivet's own files and is off limits.")
         return relative
+
+    def is_authored(self, path: str) -> bool:
+        """Whether `path` is clear of caches and virtual environments."""
+        folders = PurePosixPath(path).parents[:-1]
+        return not is_clutter(path) and not any(_is_environment(self.root / folder) for folder in folders)
 
     def exists(self, path: str) -> bool:
         return (self.root / self.locate(path)).is_file()
 
     def read(self, path: str) -> bytes:
-        return (self.root / self.locate(path)).read_bytes()
-
-    def write(self, path: str, content: bytes) -> None:
-        """Replace a file whole or not at all."""
         target = self.root / self.locate(path)
-        if target.is_dir():
-            raise WorkspaceError(f"{path} is a folder.")
+        status = target.stat()
+        if not stat.S_ISREG(status.st_mode):  # a pipe would never end
+            raise WorkspaceError(f"{path} is not a regular file.")
+        if status.st_size > MAX_BYTES:
+            raise WorkspaceError(f"{path} is past the limit of {MAX_BYTES >> 20} MiB.")
+        return target.read_bytes()
+
+    def version(self, path: str) -> Version | None:
+        target = self.root / self.locate(path)
+        return Version(self.read(path), stat.S_IMODE(target.stat().st_mode)) if target.is_file() else None
+
+    def holds(self, path: str, stamp: str | None) -> bool:
+        """Whether `path` is still that version of a file, with no link on the way to it."""
+        return self.locate(path) == path and stamp_of(self.version(path)) == stamp
+
+    def write(self, path: str, content: bytes, mode: int | None = None) -> None:
+        """Replace a file whole or not at all. It keeps its mode unless one is given."""
+        path = self.locate(path)
+        target = self.root / path
+        if target.exists() and not target.is_file():
+            raise WorkspaceError(f"{path} is {'a folder' if target.is_dir() else 'not a regular file'}.")
+        before = self.version(path)
+        mode = before.mode if before and mode is None else mode
+        new_folders = sum(not folder.exists() for folder in target.parents)
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".{secrets.token_hex(8)}.draft")
         try:
+            draft.touch(0o666 if mode is None else 0o600)  # a private file's draft is private too
             draft.write_bytes(content)
-            if target.exists():
-                shutil.copymode(target, draft)
+            if mode is not None:
+                draft.chmod(mode)
+            after = Version(content, stat.S_IMODE(draft.stat().st_mode))
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+        self._announce(Change(path, before, after, new_folders))
 
     def delete(self, path: str) -> None:
-        (self.root / self.locate(path)).unlink()
+        """Of a link, only the link goes."""
+        real, before = self.locate(path), self.version(path)
+        is_link = (self.root / path).is_symlink()
+        (self.root / path).unlink()
+        if not is_link:
+            self._announce(Change(real, before, None))
+
+    def remove_if_empty(self, folder: str) -> None:
+        with suppress(OSError, WorkspaceError):
+            if self.locate(folder) == folder:
+                (self.root / folder).rmdir()
+
+    def entries(self) -> Iterator[tuple[str, str]]:
+        """Each authored file, folder and link that is within reach, with its real path."""
+        for parent, folders, names in os.walk(self.root):
+            here, reached = Path(parent), set()
+            for name in (*sorted(names), *sorted(f for f in folders if not _is_environment(here / f))):
+                if not is_clutter(name):
+                    with suppress(WorkspaceError):
+                        path = (here / name).relative_to(self.root).as_posix()
+                        yield path, self.locate(path)
+                        reached.add(name)
+            folders[:] = sorted(reached.intersection(folders))
 
     def paths(self) -> Iterator[str]:
         """Every authored file: no secrets, caches, virtual environments, or links that lead outside."""
-        for parent, folders, names in os.walk(self.root):
-            here = Path(parent)
-            folders[:] = sorted(f for f in folders if not is_clutter(f) and not (here / f / "pyvenv.cfg").exists())
-            for name in sorted(names):
-                path = (here / name).relative_to(self.root).as_posix()
-                try:
-                    if not is_clutter(name) and not is_secret(path) and self.exists(path):
-                        yield path
-                except WorkspaceError:
-                    continue
+        return (path for path, real in self.entries() if (self.root / real).is_file())
+
+    def within_limits(self, paths: Iterable[str]) -> list[str]:
+        found: list[str] = []
+        size = 0
+        for path in paths:
+            found.append(path)
+            size += (self.root / path).stat().st_size
+            if len(found) > MAX_FILES or size > MAX_BYTES:
+                raise WorkspaceError(f"{self.root} is past the limit of {MAX_FILES:,} files or {MAX_BYTES >> 20} MiB.")
+        return found
 
     def snapshot(self) -> dict[str, bytes]:
-        paths: list[str] = []
-        size = 0
-        for path in self.paths():
-            paths.append(path)
-            size += (self.root / path).stat().st_size
-            if len(paths) > MAX_FILES or size > MAX_BYTES:
-                raise WorkspaceError(f"{self.root} is past the limit of {MAX_FILES:,} files or {MAX_BYTES >> 20} MiB.")
-        return {path: (self.root / path).read_bytes() for path in paths}
+        return {path: (self.root / path).read_bytes() for path in self.within_limits(self.paths())}
 
     def restore(self, files: Files) -> None:
         """Make the workspace hold exactly `files`."""
@@ -107,3 +195,19 @@ class Workspace:
         for path, content in files.items():
             if current.get(path) != content:
                 self.write(path, content)
+
+    def _announce(self, change: Change) -> None:
+        if change.before != change.after:
+            for watcher in self.watchers:
+                watcher(change)
+
+
+def _is_environment(folder: Path) -> bool:
+    return os.path.lexists(
+        folder / "pyvenv.cfg"
+    )  # which, unlike `Path.exists`, survives a folder that it may not enter
+
+
+def _folded(path: Path) -> str:
+    """For comparing by prefix. On macOS and Windows, letter case does not tell paths apart."""
+    return path.as_posix().casefold().rstrip("/") + "/"
