@@ -25,6 +25,10 @@ class ToolError(Exception):
     """A call failed in a way that the model can act on."""
 
 
+class Alias(str):
+    """Another name for a part of a subject. A deny rule can match it; no allow rule needs to."""
+
+
 @dataclass(frozen=True)
 class Tool(Generic[A]):
     name: str

@@ -7,7 +7,10 @@ from itertools import pairwise
 
 from pydantic import BaseModel, Field
 
+from roles.capabilities.files.text import is_utf8, printable, with_newlines_of
 from roles.core.tool import ToolError
+
+_NEWLINE = r"(?:\r\n|(?<!\r)\n)"
 
 
 class Edit(BaseModel):
@@ -17,8 +20,9 @@ class Edit(BaseModel):
 
 def apply_edits(text: str, edits: Sequence[Edit]) -> str:
     """Every edit is matched against the original text, so their order does not matter."""
-    newline = "\r\n" if "\r\n" in text else "\n"
-    changes = sorted((*_span(text, edit.old), re.sub(r"\r?\n", newline, edit.new)) for edit in edits)
+    if not is_utf8(text) and not all(edit.new.isascii() for edit in edits):
+        raise ToolError("The file is not UTF-8, so only ASCII can be added to it. It is unchanged.")
+    changes = sorted((*_span(text, edit.old), with_newlines_of(text, edit.new)) for edit in edits)
     if any(start < end for (_, end, _), (start, _, _) in pairwise(changes)):
         raise ToolError("Two edits overlap. Join them into one. The file is unchanged.")
     for start, end, new in reversed(changes):
@@ -27,8 +31,10 @@ def apply_edits(text: str, edits: Sequence[Edit]) -> str:
 
 
 def _span(text: str, old: str) -> tuple[int, int]:
-    lenient = r"[ \t]*\r?\n".join(re.escape(line.rstrip()) for line in old.split("\n"))
-    for pattern in (re.escape(old), lenient):
+    lines = re.split(_NEWLINE, old)
+    exact = _NEWLINE.join(map(re.escape, lines))
+    lenient = rf"[ \t]*{_NEWLINE}".join(re.escape(line.rstrip()) for line in lines)
+    for pattern in (exact, lenient):
         # The look-ahead also finds occurrences that overlap.
         spans = [match.span(1) for match in re.finditer(f"(?=({pattern}))", text)]
         if len(spans) == 1:
@@ -39,7 +45,7 @@ def _span(text: str, old: str) -> tuple[int, int]:
 
 
 def _closest(text: str, old: str) -> str:
-    lines, height = text.encode(errors="replace").decode().splitlines(), len(old.splitlines())
+    lines, height = printable(text).splitlines(), len(old.splitlines())
     windows = ("\n".join(lines[top : top + height]) for top in range(len(lines)))
     matcher = SequenceMatcher(b=old.split())
 

@@ -1,7 +1,8 @@
-"""Catches the two ways in which models spoil a file that they write whole."""
+"""Catches the ways in which models spoil a file that they write whole."""
 
 import re
 
+from roles.capabilities.files.text import is_utf8
 from roles.core.tool import ToolError
 from roles.models.prose import fenced_files
 from roles.source import syntax_error
@@ -23,7 +24,9 @@ def unwrapped(path: str, content: str) -> str:
 
 
 def check_rewrite(path: str, old: str, new: str) -> None:
-    """Refuse a rewrite that stands a comment in for the part that it leaves out."""
+    """Refuse a rewrite of what the model cannot have read, or with a comment in place of the part left out."""
+    if not is_utf8(old):
+        raise ToolError(f"{path} is unchanged: it is not UTF-8, and a rewrite would spoil it. Edit parts of it.")
     excuses = [match[0].strip() for match in _ELISION.finditer(new) if match[0].strip() not in old]
     if excuses and len(new) < 0.7 * len(old):
         raise ToolError(
