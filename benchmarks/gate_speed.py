@@ -43,9 +43,10 @@ async def main():
             gate, tag = Gate(box), f"trivet-benchmark:{secrets.token_hex(4)}"
             ways = {
                 "docker build + docker run": lambda files: asyncio.to_thread(build_and_run, image, files, tag),
-                "Gate.examine": gate.examine,
-                "Gate.run, first call": gate.run,
-                "Gate.run, later calls": gate.run,
+                "Gate.examine, cold": gate.examine,
+                "Gate.run, cold": gate.run,
+                "Gate.run, prepared": gate.run,
+                "Gate.examine, prepared": gate.examine,
             }
             times = {name: [] for name in ways}
             for _ in range(ROUNDS):

@@ -35,20 +35,20 @@ class Gate:
         self._turn = asyncio.Lock()
         self._standby: Command | None = None
 
-    async def run(self, files: Files) -> Evidence:
-        """One plain run. It leaves pytest loaded in the emptied container, so that the next is quicker."""
+    async def prepare(self) -> None:
+        """Empty the container and start loading pytest, so that the next call takes half the time or less."""
         async with self._turn:
-            standby, self._standby = self._standby, None
-            if not standby or await self._box.read() or standby.ended.done():
-                standby = await self._start()
-            evidence = await self._gather(standby, "run", files)
-            self._standby = await self._start()
-            return evidence
+            self._standby = await self._process()
+
+    async def run(self, files: Files) -> Evidence:
+        """One plain run. It prepares for the next."""
+        evidence = await self._gather("run", files)
+        await self.prepare()
+        return evidence
 
     async def examine(self, files: Files) -> Evidence:
         """A plain run, and the checks on the tests themselves: all that a verdict needs."""
-        async with self._turn:
-            return await self._gather(await self._start(), "examine", files)
+        return await self._gather("examine", files)
 
     async def measure(self, files: Files, evidence: Evidence, seconds: float) -> Strength:
         """Coverage and mutation by the tests that passed and count, as far as they get in `seconds`."""
@@ -56,27 +56,31 @@ class Gate:
         if not counted or seconds <= sum(case.seconds for case in evidence.cases):
             return Strength()
         async with self._turn:
-            end = time.monotonic() + seconds
-            process = await self._start()
-            answer = await self._ask(process, "measure", files, end, counted=counted)
-            return Strength.model_validate(answer or {})
+            return Strength.model_validate(await self._ask("measure", files, seconds, counted=counted) or {})
 
-    async def _start(self) -> Command:
+    async def _process(self) -> Command:
+        """The guest, waiting for its order in an empty container."""
+        standby, self._standby = self._standby, None
+        if standby and not await self._box.read() and not standby.ended.done():
+            return standby
         await self._box.reset()
         sources = (each for each in resources(guest).joinpath("gate").iterdir() if each.name.endswith(".py"))
         await self._box.write({f"trivet_gate/{each.name}": each.read_bytes() for each in sources}, _SCRATCH)
         await self._box.exec(["mkfifo", f"{_SCRATCH}/order"])
         return self._box.spawn(["python", "-c", _START], timeout=_LIFETIME, env=_ENVIRONMENT, cap=_LONGEST_ANSWER)
 
-    async def _gather(self, process: Command, task: str, files: Files) -> Evidence:
-        answer = await self._ask(process, task, files, time.monotonic() + SUITE_SECONDS)
+    async def _gather(self, task: str, files: Files) -> Evidence:
+        async with self._turn:
+            answer = await self._ask(task, files, SUITE_SECONDS)
         if answer is None:
-            return Evidence(faults=(Fault(blame="code", path="", message="The test run was killed from within."),))
+            return Evidence(faults=(Fault(blame="code", path="", message="The test run was killed, or did not end."),))
         cases = (CaseResult(**case, requirements=requirements_of(case["function"])) for case in answer["cases"])
         return Evidence(cases=tuple(cases), faults=answer["faults"])
 
-    async def _ask(self, process: Command, task: str, files: Files, end: float, **more: Any) -> Any:
+    async def _ask(self, task: str, files: Files, seconds: float, **more: Any) -> Any:
         """The answer, or None if the process was killed or is late."""
+        end = time.monotonic() + seconds
+        process = await self._process()
         await self._box.write(files)
         site = site_files(files)
         await self._box.write(site, f"{_SCRATCH}/site")

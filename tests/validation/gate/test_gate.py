@@ -129,7 +129,12 @@ async def test_other_tests_count_after_a_hang_a_crash_and_an_exit(box):
         def test_add(): assert add(1, 2) == 3
     """
     evidence = await Gate(box, test_seconds=3).examine(project(textwrap.dedent(code) + ADD, tests))
-    assert outcomes(evidence) == dict(test_spin="timeout", test_crash="error", test_leave="error", test_add="passed")
+    assert outcomes(evidence) == {
+        "test_spin": "timeout",
+        "test_crash": "error",
+        "test_leave": "error",
+        "test_add": "passed",
+    }
     assert "sum(range(10**15))" in evidence.cases[0].detail
     assert "string_at" in evidence.cases[1].detail
     assert evidence.cases[3].counted and not evidence.faults
@@ -190,9 +195,9 @@ async def test_server_left_running_does_not_disturb_later_sessions(box):
 
 async def test_files_as_people_save_them(box):
     files = {
-        "calc.py": "\ufeffdef größe(n):\r\n    return 'é' * (n + 1)\r\n".encode(),
+        "calc.py": "\ufeffdef ß(n):\r\n    return 'é' * (n + 1)\r\n".encode(),
         "old.py": "# coding: latin-1\ndef word(n): return 'é' * (n + 1)\n".encode("latin-1"),
-        "tests/test_é.py": "\ufeffimport calc, old\r\ndef test_é(): assert calc.größe(1) + old.word(1) == 'éééé'".encode(),
+        "tests/test_é.py": "\ufeffimport calc, old\r\ndef test_é(): assert calc.ß(1) + old.word(1) == 'éééé'".encode(),
     }
     gate = Gate(box)
     evidence = await gate.examine(files)

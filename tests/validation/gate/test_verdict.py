@@ -6,8 +6,8 @@ from validation.gate import CaseResult, Evidence, Fault, decide, junit, requirem
 
 
 def case(outcome="passed", function="test_x", **fields):
-    names = dict(id=f"t.py::{function}", path="t.py", function=function, requirements=requirements_of(function))
-    return CaseResult(outcome=outcome, **names, **fields)
+    fields |= {"outcome": outcome, "function": function, "requirements": requirements_of(function)}
+    return CaseResult(id=f"t.py::{function}", path="t.py", **fields)
 
 
 def evidence(*cases, faults=()):
