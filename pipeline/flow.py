@@ -6,6 +6,7 @@ description -> architect -> spec -+-> engineer -> code --+-> imports -> gate -+-
 """
 
 from pipeline.delivery import deliver
+from pipeline.events import Ended
 from pipeline.judge import Attempt, Judge
 from pipeline.referee import Referee
 from pipeline.report import Report, documents, report_on
@@ -17,7 +18,19 @@ from roles.core.concurrency import together
 PATIENCE = 2  # rounds without progress
 
 
-async def flow(job: Job, run: Run) -> Report:
+async def carry_out(job: Job, run: Run) -> Report:
+    try:
+        report = await _flow(job, run)
+    except BaseException as error:
+        if run.budget.spent.tokens:
+            run.log.note(f"The work so far is kept in {run.folder}")
+        run.log.append(Ended(verdict="error", reasons=(str(error) or "Interrupted.",)))
+        raise
+    run.log.append(Ended(verdict=report.verdict, reasons=report.reasons, output_dir=report.output_dir))
+    return report
+
+
+async def _flow(job: Job, run: Run) -> Report:
     async with set_stage(job, run) as stage:
         if not (spec := await specify(stage)):
             return Report(verdict="fail", run_id=run.id, reasons=("The architect gave no usable spec.",))

@@ -59,12 +59,12 @@ def memory_store() -> Store:
 class Run:
     """A folder that holds the log and each role's workspace, whatever becomes of the run."""
 
-    def __init__(self, settings: Settings, listeners: Sequence[log.Listener] = ()) -> None:
+    def __init__(self, budget: Budget, listeners: Sequence[log.Listener] = ()) -> None:
         self.id = f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
         self.folder = runs_folder() / self.id
         self.folder.mkdir(mode=0o700, parents=True)
         self.log = log.Log(self.folder / LOG, listeners)
-        self.budget = Budget(settings.budget_usd, settings.budget_tokens, settings.budget_minutes)
+        self.budget = budget
 
 
 def replay_of(run: str | Path, settings: Settings) -> Job:

@@ -14,6 +14,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from pipeline.errors import BadInput
 from pipeline.inputs import read_text
+from roles.core.budget import Budget
 from roles.core.permissions import RULE
 
 PREFIX = "TRIVET_"
@@ -49,12 +50,17 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     base_image: str | None = None
     output_dir: Path | None = None
 
-    allow: tuple[_Rule, ...] = ()  # from the config file only
+    # These three grant rights, so they come from the config file alone.
+    allow: tuple[_Rule, ...] = ()
     deny: tuple[_Rule, ...] = ()
+    private_hosts: tuple[str, ...] = ()
 
     budget_usd: float = Field(10.0, gt=0)
     budget_tokens: int = Field(2_000_000, gt=0)
     budget_minutes: float = Field(60.0, gt=0)
+
+    def budget(self) -> Budget:
+        return Budget(self.budget_usd, self.budget_tokens, self.budget_minutes)
 
 
 def config_path() -> Path:
@@ -67,7 +73,7 @@ def load(flags: Mapping[str, Any]) -> Settings:
     found: dict[str, tuple[Any, str]] = {}  # each value with the place where the user wrote it
     for key, value in _config(config_path()).items():
         found[key.replace("-", "_")] = value, f"{key} in {config_path()}"
-    for name in Settings.model_fields.keys() - {"allow", "deny"}:
+    for name in Settings.model_fields.keys() - {"allow", "deny", "private_hosts"}:
         if text := os.environ.get(variable := PREFIX + name.upper()):
             found[name] = text, variable
         if flags.get(name) not in (None, (), []):

@@ -1,29 +1,30 @@
 """Sets the stage for a run: checks all that can be checked for free, then opens what the roles share."""
 
-import os
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel
 
-from pipeline import casting
+from pipeline import casting, outfit
 from pipeline.runs import Job, Run
-from pipeline.settings import Settings
 from roles.adviser import adviser
 from roles.core.agent import Agent
 from roles.core.budget import Budget
 from roles.core.concurrency import together
 from roles.core.log import Log
 from roles.core.model import Model, Stalled
+from roles.core.permissions import Permissions
 from roles.core.role import Role
+from roles.kit import Kit
 from roles.models.replay import Replay
 from roles.prompts import prompt
 from roles.workshop import Workshop
 from sandbox.engine import Engine
 from sandbox.images import base_image
-from validation.imports import Adviser, Hit, Resolver, WebSearch
+from validation.imports import Adviser, Hit
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -35,11 +36,16 @@ class Stage:
     log: Log
     budget: Budget
     workshop: Workshop
+    kit: Kit
     cast: Mapping[str, str]  # the name of each role's model
     models: Mapping[str, Model]
 
     def agent(self, name: str, role: Role[T], played_by: str) -> Agent[T]:
-        return Agent(name, role, self.models[played_by], self.log, self.budget)
+        """It has nobody to ask, so of the user's rules only those that deny matter."""
+        permissions = Permissions(deny=self.job.settings.deny)
+        agent = Agent(name, role, self.models[played_by], self.log, self.budget, permissions)
+        self.workshop.stack.push_async_exit(agent)
+        return agent
 
     async def turn(self, agent: Agent[T], task: str) -> T | None:
         """None if the agent stalls. The run goes on, and the gate judges whatever it left."""
@@ -53,25 +59,15 @@ class Stage:
 @asynccontextmanager
 async def set_stage(job: Job, run: Run) -> AsyncIterator[Stage]:
     settings, log, budget = job.settings, run.log, run.budget
+    kit = outfit.kit(settings, Path.cwd(), run.folder, job.recording)
     async with AsyncExitStack() as stack:
         engine = await stack.enter_async_context(Engine.connect())
         cast = _cast(job, log)
         log.append(job.started(cast))
         base, models = await together(base_image(engine, settings.base_image, log.note), _models(job, cast, log))
-        packages = resolver(settings, log.note, _adviser(models["architect"], log, budget))
+        packages = outfit.resolver(settings, log.note, _adviser(models["architect"], log, budget))
         workshop = Workshop(run.folder / "work", engine, base, packages, job.recorded_versions, stack)
-        yield Stage(job, run.id, log, budget, workshop, cast, models)
-
-
-def resolver(settings: Settings, notify: Callable[[str], None], adviser: Adviser | None = None) -> Resolver:
-    search = None
-    if settings.search and (key := os.environ.get("TAVILY_API_KEY")):
-        search = WebSearch(key, os.environ.get("TAVILY_API_BASE"))
-    elif settings.search:
-        notify("TAVILY_API_KEY is not set, so imports are checked without web search.")
-    return Resolver(
-        search=search, adviser=adviser, allow=settings.allow_package, deny=settings.deny_package, notify=notify
-    )
+        yield Stage(job, run.id, log, budget, workshop, kit, cast, models)
 
 
 def _cast(job: Job, log: Log) -> dict[str, str]:

@@ -19,7 +19,7 @@ from sandbox.workspace import Files
 async def specify(stage: Stage) -> Spec | None:
     job, desk = stage.job, stage.workshop.desk("architect")
     desk.workspace.restore(job.user_tests)
-    agent = stage.agent("architect", architect(desk), played_by="architect")
+    agent = stage.agent("architect", architect(desk, stage.kit), played_by="architect")
     spec = await stage.turn(agent, prompt("architect_task", description=job.description, user_tests=job.user_tests))
     if spec:
         stage.workshop.stock(spec.package, spec.third_party_packages)
@@ -31,7 +31,7 @@ class Engineer:
     def __init__(self, stage: Stage, spec: Spec, referee: Referee, name: str = "engineer") -> None:
         self._stage, self._spec = stage, spec
         self._desk = stage.workshop.desk(name)
-        self._agent = stage.agent(name, engineer(spec, self._desk, referee), played_by="engineer")
+        self._agent = stage.agent(name, engineer(spec, self._desk, stage.kit, referee), played_by="engineer")
 
     @property
     def code(self) -> Files:
@@ -60,7 +60,9 @@ class Tester:
         self._stage, self._judge, self._spec = stage, judge, judge.spec
         self._desk = stage.workshop.desk("tester")
         self._standards = Standards(self._spec, self._desk.workspace)
-        self._agent = stage.agent("tester", tester(self._spec, self._desk, self._standards), played_by="tester")
+        self._agent = stage.agent(
+            "tester", tester(self._spec, self._desk, stage.kit, self._standards), played_by="tester"
+        )
 
     async def write(self) -> None:
         task = prompt("tester_task", description=self._stage.job.description, spec=self._spec)

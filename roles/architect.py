@@ -7,17 +7,22 @@ from packaging.utils import canonicalize_name
 
 from roles.capabilities.files import FileTools
 from roles.capabilities.packages import Inspection
-from roles.capabilities.repetition import Repetition
+from roles.capabilities.subagents import Subagents
 from roles.core.capability import Capability
+from roles.core.permissions import Grants
 from roles.core.role import Role
+from roles.core.tool import Effect
+from roles.kit import Kit
 from roles.prompts import prompt
 from roles.spec import Spec
 from roles.workshop import Desk, Workshop
 
 
-def architect(desk: Desk) -> Role[Spec]:
-    reading = [FileTools(desk.workspace)] if any(desk.workspace.paths()) else []
-    return Role(prompt("architect"), Spec, (*reading, Inspection(desk), _RealPackages(desk.workshop), Repetition()))
+def architect(desk: Desk, kit: Kit) -> Role[Spec]:
+    explorers = Subagents(lambda: [FileTools(desk.workspace), *kit.basic()])
+    reading = [FileTools(desk.workspace), explorers] if any(desk.workspace.paths()) else []
+    capabilities = (*reading, Inspection(desk), _RealPackages(desk.workshop), *kit.common("architect"))
+    return Role(prompt("architect"), Spec, capabilities, Grants(frozenset({Effect.READ, Effect.NETWORK})))
 
 
 @dataclass

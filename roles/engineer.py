@@ -7,15 +7,18 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from roles.capabilities.files import FileTools
+from roles.capabilities.jobs import JobTools
 from roles.capabilities.names import Names
 from roles.capabilities.packages import Inspection, RealImports
 from roles.capabilities.referee import Appeals, Referee
-from roles.capabilities.repetition import Repetition
 from roles.capabilities.shell import Shell
+from roles.capabilities.todos import Todos
 from roles.core.capability import Capability
+from roles.core.jobs import Jobs
 from roles.core.permissions import Grants
 from roles.core.role import Role
 from roles.core.tool import Effect
+from roles.kit import Kit
 from roles.prompts import prompt
 from roles.source import Function, trees
 from roles.spec import Module, Spec
@@ -28,17 +31,20 @@ class Written(BaseModel):
     syntax, names and imports are checked now, and the tests are run for you."""
 
 
-def engineer(spec: Spec, desk: Desk, referee: Referee) -> Role[Written]:
+def engineer(spec: Spec, desk: Desk, kit: Kit, referee: Referee) -> Role[Written]:
     grants = Grants(frozenset(Effect), writable=(f"{spec.package}/*",), protected=("*/conftest.py",))
+    jobs = Jobs() if spec.kind == "service" else None  # to keep a server running between commands
     capabilities = (
         FileTools(desk.workspace),
-        Shell(desk, grants),
+        Shell(desk, grants, jobs),
+        *([JobTools(jobs)] if jobs else []),
+        Todos(),
         Inspection(desk),
         Appeals(desk.workspace, referee),
         Names(desk.workspace, grants, homes={}),
         _Complete(spec, desk.workspace),
         RealImports(desk),
-        Repetition(),
+        *kit.common("engineer", topics=(spec.kind, *spec.third_party_packages)),
     )
     return Role(prompt("engineer"), Written, capabilities, grants)
 

@@ -8,12 +8,12 @@ from pydantic import BaseModel
 from roles.capabilities.files import FileTools
 from roles.capabilities.names import Names
 from roles.capabilities.packages import Inspection, RealImports
-from roles.capabilities.repetition import Repetition
 from roles.capabilities.shell import Shell
 from roles.core.capability import Capability
 from roles.core.permissions import Grants
 from roles.core.role import Role
 from roles.core.tool import Effect
+from roles.kit import Kit
 from roles.prompts import prompt
 from roles.source import Function, trees
 from roles.spec import Spec
@@ -61,7 +61,7 @@ class Standards(Capability):
                     yield f"{path} defines its own `{name}`. Import it from {self._spec.homes[name]}."
 
 
-def tester(spec: Spec, desk: Desk, standards: Standards) -> Role[Tested]:
+def tester(spec: Spec, desk: Desk, kit: Kit, standards: Standards) -> Role[Tested]:
     grants = Grants(frozenset(Effect), writable=("tests/*",), protected=(f"{USER_TESTS}*",))
     capabilities = (
         FileTools(desk.workspace),
@@ -70,6 +70,6 @@ def tester(spec: Spec, desk: Desk, standards: Standards) -> Role[Tested]:
         Names(desk.workspace, grants, spec.homes),
         standards,
         RealImports(desk),
-        Repetition(),
+        *kit.common("tester", topics=(spec.kind, *spec.third_party_packages)),
     )
     return Role(prompt("tester"), Tested, capabilities, grants)

@@ -9,7 +9,7 @@ from sandbox.container import Container
 from sandbox.engine import Engine
 from sandbox.images import Image
 from sandbox.workspace import Files, Workspace
-from validation.imports import Dependencies, Environment, Problem, Resolver, confirm
+from validation.imports import Dependencies, Environment, Problem, Resolver, confirm, declared
 
 
 class Workshop:
@@ -26,7 +26,7 @@ class Workshop:
         self.root, self.engine, self.base, self.stack = root, engine, base, stack
         self._resolver = resolver
         self._dependencies = Dependencies(engine, base, resolver, ceilings)
-        self._wanted: Sequence[str] = ()
+        self._wanted: Sequence[str] | None = None  # until there is a spec, whatever a project's files declare
         self.local: Sequence[str] = ()
         self.confirmed: set[tuple[str, bytes]] = set()  # an image, and a file whose imports all hold in it
 
@@ -38,7 +38,10 @@ class Workshop:
         self.local, self._wanted = (package,), wanted
 
     async def environment(self, files: Files) -> Environment:
-        return await self._dependencies.provide(files, self._wanted, self.local)
+        if (wanted := self._wanted) is None:
+            stated = declared(files)
+            wanted = (*stated.runtime, *stated.test)
+        return await self._dependencies.provide(files, wanted, self.local)
 
     def desk(self, name: str) -> "Desk":
         return Desk(self, Workspace(self.root / name))

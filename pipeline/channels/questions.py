@@ -5,16 +5,18 @@ import sys
 from itertools import takewhile
 
 from rich.console import Console
-from rich.prompt import Prompt
+from rich.prompt import Confirm, Prompt
+from rich.text import Text
 
 from pipeline import casting
 from pipeline.errors import BadInput
+from pipeline.runs import memory_store
 from pipeline.settings import Settings
 from roles.models import embedded
 
 
 def description() -> str:
-    if _is_attended():
+    if is_attended():
         Console(stderr=True).print("Describe what to build. End with a line that holds only a dot, or Ctrl-D.")
         if text := "".join(takewhile(lambda line: line.strip() != ".", sys.stdin)).strip():
             return text
@@ -24,7 +26,7 @@ def description() -> str:
 def with_provider(settings: Settings) -> Settings:
     """Unless a model is named, or exactly one key is set."""
     keyed = casting.models_with_keys()
-    if not _is_attended() or all(casting.chosen(settings).values()) or settings.api_base or len(keyed) == 1:
+    if not is_attended() or all(casting.chosen(settings).values()) or settings.api_base or len(keyed) == 1:
         return settings
     console = Console(stderr=True)
     keys = {model.partition("/")[0]: key for key, model in (keyed or casting.DEFAULT_MODELS).items()}
@@ -38,5 +40,18 @@ def with_provider(settings: Settings) -> Settings:
     return settings.model_copy(update={"model": casting.DEFAULT_MODELS[keys[answer]]})
 
 
-def _is_attended() -> bool:
+def offer_lessons(run_id: str) -> None:
+    """What the roles proposed to remember. Nothing reaches a later run without a yes."""
+    console, store = Console(stderr=True, soft_wrap=True), memory_store()
+    for lesson in store.proposals(run_id):
+        console.print(Text(f"Proposed lesson: {lesson.text}"))
+        if not is_attended():
+            console.print(Text(f"  To use it in later runs: trivet memory accept {lesson.id}"))
+        elif Confirm.ask("Use it in later runs?", default=False, console=console):
+            store.accept(lesson.id)
+        else:
+            store.forget(lesson.id)
+
+
+def is_attended() -> bool:
     return bool(sys.stdin) and sys.stdin.isatty() and sys.stderr.isatty()

@@ -55,6 +55,8 @@ class Progress:
                 self._spent += event.reply.usage
                 self._streamed[event.agent] = 0
                 self._working[event.agent] = ", ".join(dict.fromkeys(call.name for call in event.reply.calls))
+                if not event.reply.calls:  # a subagent's report, or a summary
+                    del self._working[event.agent]
             case Returned(ok=False):
                 self._say(event.agent, f"{event.caption}: {event.text}", "red")
             case Returned() if event.caption == FINISH:

@@ -5,14 +5,17 @@ import sys
 
 import typer
 
+from pipeline.cli.chat import chat
 from pipeline.cli.check import check
 from pipeline.cli.demo import demo
 from pipeline.cli.deps import deps
 from pipeline.cli.doctor import doctor
+from pipeline.cli.memory import memory
 from pipeline.cli.replay import replay
 from pipeline.cli.run import run
+from pipeline.cli.sessions import sessions
 
-COMMANDS = (run, demo, replay, check, deps, doctor)
+COMMANDS = (run, demo, replay, check, deps, chat, sessions, memory, doctor)
 
 
 def main() -> None:

@@ -12,10 +12,11 @@ def option(metavar: str, text: str) -> Any:
 
 Model = Annotated[str | None, option("ID", "Any litellm id, or local, local/HUB_ID or a folder. [default: by API key]")]
 ApiBase = Annotated[str | None, option("URL", "The address of the model's server.")]
+ContextSize = Annotated[int | None, option("N", "The model's context, if not listed. [default: 32768 for Ollama]")]
 BaseImage = Annotated[str | None, option("IMAGE", "The image to build on. [default: python:3.12-slim]")]
 OutputDir = Annotated[Path | None, option("DIR", "A new or empty folder. [default: ./PROJECT-NAME]")]
 Threshold = Annotated[float | None, option("PERCENT", "The share of tests that must pass. [default: 90]")]
-Search = Annotated[str | None, option("true|false", "Search the web for unknown imports. [default: true]")]
+Search = Annotated[str | None, option("true|false", "Let the agents use the web. [default: true]")]
 AllowPackage = Annotated[list[str] | None, option("NAME", "Trust this package. May be repeated.")]
 DenyPackage = Annotated[list[str] | None, option("NAME", "Never install this package. May be repeated.")]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]

@@ -30,7 +30,7 @@ def run(
     max_tokens: Annotated[
         int | None, option("N", "The longest reply, within the model's limit. [default: 64000]")
     ] = None,
-    context_size: Annotated[int | None, option("N", "A local server's context. [default: 32768 for Ollama]")] = None,
+    context_size: options.ContextSize = None,
     price: Annotated[str | None, option("IN,OUT", "Dollars per million tokens, for an unlisted model.")] = None,
     max_iterations: Annotated[int | None, option("N", "The first attempt and its repairs. [default: 2]")] = None,
     pass_threshold: options.Threshold = None,

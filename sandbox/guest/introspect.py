@@ -209,6 +209,7 @@ def offered(owner: Any) -> list[str]:
 
 def signature(name: str, member: Any, width: int) -> str:
     import inspect
+    import textwrap
 
     if not callable(member):
         plain = isinstance(member, (str, int, float))
@@ -221,7 +222,8 @@ def signature(name: str, member: Any, width: int) -> str:
     bare = full.replace(parameters=[p.replace(annotation=p.empty) for p in full.parameters.values()])
     forms = [re.sub(r"\b(?:[a-z_]\w*\.)+(?=[A-Z])| at 0x\w+", "", str(form)) for form in (full, bare)]
     text = next((form for form in forms if len(form) <= width), None)
-    return f"{kind} {name}{text or '(' + ', '.join(full.parameters)[:width] + ')'}"
+    names = ", ".join(str(p.replace(default=p.empty)) for p in bare.parameters.values())
+    return f"{kind} {name}{text or '(' + textwrap.shorten(names, width, placeholder=' ...') + ')'}"
 
 
 def summary(member: Any) -> str:

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from pipeline.flow import flow
+from pipeline.flow import carry_out
 from pipeline.runs import Job, Run
 from pipeline.settings import Settings
 from tests.support import calc
@@ -42,7 +42,7 @@ def develop(server, base):
     async def develop(*, description=calc.DESCRIPTION, user_tests=None, settings=None, using=server, **script):
         using.script(**{"architect": [calc.spec()], "engineer": [calc.code()], "tester": [calc.suite()]} | script)
         chosen = Settings(**{"model": "openai/mock", "api_base": using.url} | (settings or {}))
-        return await flow(Job(description, chosen, user_tests or {}), Run(chosen))
+        return await carry_out(Job(description, chosen, user_tests or {}), Run(chosen.budget()))
 
     return develop
 

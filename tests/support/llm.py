@@ -46,7 +46,12 @@ def writes(files):
 def role_of(body):
     """From the opening words of the system prompt."""
     opening = json.dumps(body.get("system") or body.get("instructions") or body.get("messages") or body["input"])[:200]
-    marks = {"ruling on": "arbiter", "settling": "oracle", "the package adviser": "adviser"}
+    marks = {
+        "ruling on": "arbiter",
+        "Independent solutions": "oracle",
+        "s assistant": "assistant",
+        "the package adviser": "adviser",
+    }
     marks |= {f"You are the {role}": role for role in ("architect", "engineer", "tester")}
     return next((role for mark, role in marks.items() if mark in opening), "other")
 

@@ -1,0 +1,56 @@
+"""Puts an agent's questions to the user at a terminal."""
+
+import asyncio
+import signal
+
+from prompt_toolkit import PromptSession
+from rich.console import Console
+from rich.panel import Panel
+from rich.text import Text
+
+from pipeline.channels.text import verbatim
+from roles.core.permissions import Answer, Question
+
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+
+class TerminalApprover:
+    def __init__(self, console: Console, keyboard: asyncio.Lock) -> None:
+        """Whoever reads from the terminal holds `keyboard`."""
+        self._console, self._keyboard = console, keyboard
+
+    async def ask(self, question: Question) -> Answer:
+        async with self._keyboard:
+            title = Text(verbatim(f"{question.agent} asks: {question.title}"))
+            self._console.print(Panel(_coloured(question.preview), title=title, title_align="left"), soft_wrap=False)
+            if question.for_session:
+                self._console.print(Text(f"For the session means: {verbatim(question.for_session)}", "dim"))
+            choices = "[y]es, for the [s]ession, [n]o" if question.for_session else "[y]es, [n]o"
+            session: PromptSession[str] = PromptSession(f"Allow? {choices}, or type why not: ")
+            while True:
+                try:
+                    typed = (await session.prompt_async(handle_sigint=False)).strip()
+                except KeyboardInterrupt:
+                    signal.raise_signal(signal.SIGINT)  # as anywhere else in a turn, Ctrl-C ends it
+                    await asyncio.Future()
+                except EOFError:
+                    return Answer("no")
+                if answer := _answer(typed, question):
+                    return answer
+
+
+def _answer(typed: str, question: Question) -> Answer | None:
+    match typed.lower():
+        case "y" | "yes":
+            return Answer("once")
+        case "s" | "session":
+            return Answer("session") if question.for_session else None
+        case "n" | "no":
+            return Answer("no")
+    return Answer("no", f"The user says: {typed}") if typed else None
+
+
+def _coloured(preview: str) -> Text:
+    is_diff = preview.startswith("--- ")
+    lines = verbatim(preview).splitlines()
+    return Text("\n").join(Text(line, _DIFF_STYLES.get(line[:1], "") if is_diff else "") for line in lines)
