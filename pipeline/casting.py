@@ -24,7 +24,8 @@ def models_with_keys() -> dict[str, str]:
 
 def chosen(settings: Settings) -> dict[str, str | None]:
     own = {"architect": settings.architect_model, "engineer": settings.engineer_model, "tester": settings.tester_model}
-    return {role: name or settings.model for role, name in own.items()}
+    strong = {"strong": settings.strong_model} if settings.strong_model else {}
+    return {role: name or settings.model for role, name in own.items()} | strong
 
 
 def cast(settings: Settings, notify: Callable[[str], None]) -> dict[str, str]:

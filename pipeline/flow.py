@@ -5,6 +5,9 @@ description -> architect -> spec -+-> engineer -> code --+-> imports -> gate -+-
                                   +-> packages, image ---+      +-- repair <--+
 """
 
+from dataclasses import dataclass
+
+from pipeline.contest import Contest
 from pipeline.delivery import deliver
 from pipeline.events import Ended
 from pipeline.judge import Attempt, Judge
@@ -31,42 +34,59 @@ async def carry_out(job: Job, run: Run) -> Report:
 
 
 async def _flow(job: Job, run: Run) -> Report:
+    settings = job.settings
     async with set_stage(job, run) as stage:
         if not (spec := await specify(stage)):
-            return Report(verdict="fail", run_id=run.id, reasons=("The architect gave no usable spec.",))
+            reasons = ("The architect gave no usable spec.",)
+            return Report(verdict="fail", run_id=run.id, reasons=reasons, usage=run.budget.spent)
 
         judge = Judge(stage, spec)
         tester = Tester(stage, judge)
         referee = Referee(stage, judge, tester)
-        engineer = Engineer(stage, spec, referee)
+        names = ["engineer", *(f"engineer-{number}" for number in range(2, settings.candidates + 1))]
+        engineers = [Engineer(stage, spec, referee, name) for name in names]
 
-        await together(engineer.write(), tester.write(), judge.prepare())
+        await together(*(engineer.write() for engineer in engineers), tester.write(), judge.prepare())
+        engineer = await Contest(stage, judge, referee, tester).winner(engineers)
         best = judge.announce(await judge.assess(engineer.code))
 
-        idle = 0
-        while not best.verdict.passed and _may_go_on(stage, judge, idle):
-            before, best = best, judge.announce(await _repair(best, judge, referee, engineer, tester))
-            idle = 0 if best.rank > before.rank else idle + 1
+        repairs = _Repairs(stage, judge, referee, tester)
+        best = await repairs.run(best, engineer, rounds=settings.max_iterations - 1)
+        if settings.strong_model:
+            stronger = Engineer(stage, spec, referee, "strong-engineer", played_by="strong")
+            best = await repairs.run(best, stronger, rounds=max(settings.max_iterations - 1, 1))
 
         report = await report_on(best, stage, judge, referee.rulings)
         files = {**judge.files(best), **documents(spec, report, job.description)}
-        return report.model_copy(update={"output_dir": str(deliver(files, job.settings.output_dir, spec.name))})
+        return report.model_copy(update={"output_dir": str(deliver(files, settings.output_dir, spec.name))})
 
 
-async def _repair(best: Attempt, judge: Judge, referee: Referee, engineer: Engineer, tester: Tester) -> Attempt:
-    """Each finding goes to whoever can mend it. A change of the code that makes things worse is dropped."""
-    await tester.mend_own_faults(best)
-    best = await judge.assess(best.code)
-    if best.verdict.passed or not (findings := referee.findings(best)):
+@dataclass(frozen=True)
+class _Repairs:
+    stage: Stage
+    judge: Judge
+    referee: Referee
+    tester: Tester
+
+    async def run(self, best: Attempt, engineer: Engineer, rounds: int) -> Attempt:
+        idle = 0
+        for _ in range(rounds):
+            if best.verdict.passed:
+                break
+            if reason := self.stage.budget.exhausted or (idle == PATIENCE and f"{idle} rounds brought no progress"):
+                self.stage.log.note(f"The {engineer.name} stops: {reason}.")
+                break
+            before, best = best, self.judge.announce(await self._round(best, engineer))
+            idle = 0 if best.rank > before.rank else idle + 1
         return best
-    await engineer.repair(best.code, findings)
-    # A dispute may have changed the tests, so old and new code both meet them as they are now.
-    return max(await judge.assess(engineer.code), await judge.assess(best.code), key=lambda attempt: attempt.rank)
 
-
-def _may_go_on(stage: Stage, judge: Judge, idle: int) -> bool:
-    if judge.iterations >= stage.job.settings.max_iterations:
-        return False
-    if reason := stage.budget.exhausted or (idle == PATIENCE and f"{PATIENCE} rounds brought no progress"):
-        stage.log.note(f"Stopping: {reason}.")
-    return not reason
+    async def _round(self, best: Attempt, engineer: Engineer) -> Attempt:
+        """Each finding goes to whoever can mend it. A change of the code that makes things worse is dropped."""
+        await self.tester.mend_own_faults(best)
+        best = await self.judge.assess(best.code)
+        if best.verdict.passed or not (findings := self.referee.findings(best)):
+            return best
+        await engineer.repair(best.code, findings)
+        # A dispute may have changed the tests, so old and new code both meet them as they are now.
+        new, old = await self.judge.assess(engineer.code), await self.judge.assess(best.code)
+        return new if new.rank >= old.rank else old

@@ -59,7 +59,8 @@ class Judge:
         self._log = stage.log
         self._desk = stage.workshop.desk("gate")
         self._first_tests: set[Place] = set()
-        self._attempts: list[Attempt] = []
+        self._attempts: list[Attempt] = []  # the latest first
+        self._gates: dict[str, Gate] = {}
 
     def accept(self, suite: Files) -> None:
         self.suite = {**suite, **{path: text for path, text in self.suite.items() if path.startswith(USER_TESTS)}}
@@ -73,7 +74,7 @@ class Judge:
             files = project.setup_files(self.spec, environment, self._workshop.base)
             await prebuild(self._workshop.engine, files, await self.offline_base(environment))
 
-        await together(self._desk.container({}), first_layers())
+        await together((await self._gate({})).prepare(), first_layers())
 
     async def offline_base(self, environment: Environment) -> Image:
         return await with_wheels(self._workshop.engine, self._workshop.base, environment.wheels)
@@ -86,16 +87,28 @@ class Judge:
         return {**{f"{name}/__init__.py": b"" for name in packages}, **attempt.code, **attempt.suite, **setup}
 
     async def assess(self, code: Files) -> Attempt:
-        """Costs nothing for code that has met these tests and examples before."""
+        """The tests, and if they are met, the container. Costs nothing for code that has been through both."""
+        attempt = await self.test(code)
+        if attempt.verdict.passed and not attempt.answers:
+            contained, strength = await together(self._contain(attempt), self.measure(attempt))
+            attempt = self._decided(replace(contained, strength=strength))
+            self._attempts.insert(0, attempt)
+        return attempt
+
+    async def test(self, code: Files) -> Attempt:
+        """The tests alone, so its verdict is not yet final."""
         for known in self._attempts:
             if (known.code, known.suite, known.examples) == (code, self.suite, self.examples):
                 return known
-        attempt = await self._test(code)
-        if attempt.verdict.passed:  # only now is an image worth building
-            contained, strength = await together(self._contain(attempt), self.measure(attempt))
-            attempt = self._decided(replace(contained, strength=strength))
-        self._attempts.append(attempt)
-        return attempt
+        sources = {**code, **self.suite}
+        environment = await self._workshop.environment(sources)
+        problems = await self._desk.import_problems(sources)
+        attempt = Attempt(code, self.suite, dict(self.examples), environment, Evidence(), problems)
+        gate = await self._gate(sources)
+        began = time.monotonic()
+        evidence = await gate.examine(self.files(attempt))
+        self._attempts.insert(0, self._decided(replace(attempt, evidence=evidence, seconds=time.monotonic() - began)))
+        return self._attempts[0]
 
     def announce(self, attempt: Attempt) -> Attempt:
         """End an iteration with this attempt."""
@@ -111,20 +124,14 @@ class Judge:
         )
         return attempt
 
-    async def measure(self, attempt: Attempt) -> Strength:
-        gate = Gate(await self._desk.container({**attempt.code, **attempt.suite}))
-        seconds = attempt.seconds + MUTATION_SECONDS  # coverage needs about as long as the tests took
-        return attempt.strength or await gate.measure(self.files(attempt), attempt.evidence, seconds)
+    async def measure(self, attempt: Attempt, seconds: float = MUTATION_SECONDS) -> Strength:
+        gate = await self._gate({**attempt.code, **attempt.suite})
+        # Coverage comes first, and needs about as long as the tests took.
+        return await gate.measure(self.files(attempt), attempt.evidence, attempt.seconds + seconds)
 
-    async def _test(self, code: Files) -> Attempt:
-        sources = {**code, **self.suite}
-        environment = await self._workshop.environment(sources)
+    async def _gate(self, sources: Files) -> Gate:
         box = await self._desk.container(sources)
-        problems = await self._desk.import_problems(sources)
-        attempt = Attempt(code, self.suite, dict(self.examples), environment, Evidence(), problems)
-        began = time.monotonic()
-        evidence = await Gate(box).examine(self.files(attempt))
-        return self._decided(replace(attempt, evidence=evidence, seconds=time.monotonic() - began))
+        return self._gates.setdefault(box.id, Gate(box))
 
     async def _contain(self, attempt: Attempt) -> Attempt:
         """Build the very Dockerfile that will be delivered, and put the examples to its image."""

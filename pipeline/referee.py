@@ -14,6 +14,7 @@ from roles.suite import Place, excerpt
 from sandbox.workspace import Files
 from validation.gate import CaseResult
 
+_NOT_RUN = ("unreached", "skipped")
 MAX_SHOWN = 10
 MAX_EXCERPT = 8_000  # characters
 
@@ -102,10 +103,8 @@ class Referee:
         return self._rulings[exhibit]
 
     def _failures(self, attempt: Attempt) -> tuple[list[CaseResult], list[CaseResult]]:
-        failing = [case for case in attempt.evidence.cases if not case.passed and case.outcome != "unreached"]
-        shown, held = self._judge.disclosure.split(
-            [case for case in failing if case.blame != "test" and not is_users(case)]
-        )
+        failing = [case for case in attempt.evidence.cases if not case.passed and case.outcome not in _NOT_RUN]
+        shown, held = self._judge.disclosure.split([case for case in failing if not is_users(case)])
         return [*filter(is_users, failing), *shown], held
 
     def _current(self) -> Attempt:

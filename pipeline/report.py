@@ -94,7 +94,7 @@ async def report_on(attempt: Attempt, stage: Stage, judge: Judge, disputes: Sequ
         requirements=tuple(_requirement(name, text, cases) for name, text in spec.requirements.items()),
         examples=examples,
         disputes=tuple(disputes),
-        strength=await judge.measure(attempt),
+        strength=attempt.strength or await judge.measure(attempt),
         commands=(f"docker build {local_base}-t {spec.name} .", _run_command(spec, examples)),
         python=base.python_version,
         models=dict(stage.cast),

@@ -20,7 +20,7 @@ from roles.core.events import Event
 from sandbox.workspace import Files
 
 LOG = "events.jsonl"
-_RULES = {"max_iterations", "pass_threshold", "allow_package", "deny_package"}
+_RULES = {"max_iterations", "candidates", "strong_model", "pass_threshold", "allow_package", "deny_package"}
 
 
 @dataclass(frozen=True)

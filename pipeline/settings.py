@@ -36,12 +36,14 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     architect_model: str | None = None
     engineer_model: str | None = None
     tester_model: str | None = None
+    strong_model: str | None = None
     api_base: str | None = Field(None, pattern=r"^https?://")
     max_tokens: int = Field(64_000, ge=1)
     context_size: int | None = Field(None, ge=1024)
     price: Annotated[tuple[_Price, _Price] | None, _Commas] = None
 
     max_iterations: int = Field(2, ge=1)
+    candidates: int = Field(1, ge=1, le=16)
     pass_threshold: float = Field(90.0, ge=0, le=100)
 
     search: bool = True

@@ -14,6 +14,7 @@ from roles.spec import Spec
 from roles.suite import USER_TESTS, Place
 from roles.tester import Standards, tester
 from sandbox.workspace import Files
+from validation.gate import Mutant
 
 
 async def specify(stage: Stage) -> Spec | None:
@@ -28,10 +29,10 @@ async def specify(stage: Stage) -> Spec | None:
 
 
 class Engineer:
-    def __init__(self, stage: Stage, spec: Spec, referee: Referee, name: str = "engineer") -> None:
-        self._stage, self._spec = stage, spec
+    def __init__(self, stage: Stage, spec: Spec, referee: Referee, name: str, played_by: str = "engineer") -> None:
+        self.name, self._stage, self._spec = name, stage, spec
         self._desk = stage.workshop.desk(name)
-        self._agent = stage.agent(name, engineer(spec, self._desk, stage.kit, referee), played_by="engineer")
+        self._agent = stage.agent(name, engineer(spec, self._desk, stage.kit, referee), played_by)
 
     @property
     def code(self) -> Files:
@@ -44,7 +45,9 @@ class Engineer:
     async def repair(self, code: Files, findings: str) -> None:
         """Starts from `code`, which undoes the engineer's last change if that did not become the best attempt."""
         paths = dict.fromkeys((*(module.path for module in self._spec.modules), *code))
-        task = prompt("engineer_repair", paths=paths, findings=findings, undone=self.code != code)
+        is_new = not self._agent.session.asked  # it takes over from another
+        values = {"description": self._stage.job.description, "spec": self._spec, "paths": paths, "findings": findings}
+        task = prompt("engineer_repair", is_new=is_new, undone=self.code != code, **values)
         self._desk.workspace.restore(code)
         await self._stage.turn(self._agent, task)
 
@@ -69,6 +72,13 @@ class Tester:
         await self._stage.turn(self._agent, task)
         self._judge.accept(self._desk.workspace.snapshot())
 
+    def adopt(self, path: str, tests: bytes) -> None:
+        """Tests from elsewhere, which can be disputed and mended like its own."""
+        while self._desk.workspace.exists(path):
+            path = path.removesuffix(".py") + "_more.py"
+        self._desk.workspace.write(path, tests)
+        self._judge.accept(self._desk.workspace.snapshot())
+
     async def mend_own_faults(self, attempt: Attempt) -> None:
         """Tests that cannot run, and requirements that no test guards. A test that merely fails stays."""
         cases = [case for case in attempt.evidence.cases if not is_users(case)]
@@ -81,12 +91,14 @@ class Tester:
         if flaws or untested:
             await self.mend(flaws, untested=untested)
 
-    async def mend(self, flaws: Mapping[Place, str], *, untested: Sequence[str] = (), gaps: Sequence[str] = ()) -> None:
+    async def mend(
+        self, flaws: Mapping[Place, str], *, untested: Sequence[str] = (), survivors: Sequence[Mutant] = ()
+    ) -> None:
         """Only the tests in `flaws` may change. If the tester cannot keep to that, the suite stays as it was."""
         suite = self._desk.workspace.snapshot()
         self._standards.pin(suite, released=flaws)
         listed = [Flaw(*place, reason) for place, reason in flaws.items()]
-        task = prompt("tester_mend", spec=self._spec, flaws=listed, untested=untested, gaps=gaps)
+        task = prompt("tester_mend", spec=self._spec, flaws=listed, untested=untested, survivors=survivors)
         if await self._stage.turn(self._agent, task):
             self._judge.accept(self._desk.workspace.snapshot())
             self._judge.disclosure.forget(flaws)

@@ -26,6 +26,7 @@ def run(
     architect_model: Annotated[str | None, option("ID", "Another model for the architect.")] = None,
     engineer_model: Annotated[str | None, option("ID", "Another model for the engineer.")] = None,
     tester_model: Annotated[str | None, option("ID", "Another model for the tester.")] = None,
+    strong_model: Annotated[str | None, option("ID", "A model to take over when the repairs fail.")] = None,
     api_base: options.ApiBase = None,
     max_tokens: Annotated[
         int | None, option("N", "The longest reply, within the model's limit. [default: 64000]")
@@ -33,6 +34,7 @@ def run(
     context_size: options.ContextSize = None,
     price: Annotated[str | None, option("IN,OUT", "Dollars per million tokens, for an unlisted model.")] = None,
     max_iterations: Annotated[int | None, option("N", "The first attempt and its repairs. [default: 2]")] = None,
+    candidates: Annotated[int | None, option("N", "Independent solutions to choose from. [default: 1]")] = None,
     pass_threshold: options.Threshold = None,
     search: options.Search = None,
     allow_package: options.AllowPackage = None,
