@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
+from typing import Self
 
 Files = Mapping[str, bytes]
 """A project in memory: contents by relative POSIX path."""
@@ -53,6 +54,10 @@ class Version:
 
     content: bytes
     mode: int
+
+    @classmethod
+    def of(cls, file: Path) -> Self:
+        return cls(file.read_bytes(), stat.S_IMODE(file.stat().st_mode))
 
     @property
     def stamp(self) -> str:
@@ -107,17 +112,19 @@ class Workspace:
         return (self.root / self.locate(path)).is_file()
 
     def read(self, path: str) -> bytes:
+        return self._readable(path).read_bytes()
+
+    def version(self, path: str) -> Version | None:
+        return Version.of(self._readable(path)) if self.exists(path) else None
+
+    def _readable(self, path: str) -> Path:
         target = self.root / self.locate(path)
         status = target.stat()
         if not stat.S_ISREG(status.st_mode):  # a pipe would never end
             raise WorkspaceError(f"{path} is not a regular file.")
         if status.st_size > MAX_BYTES:
             raise WorkspaceError(f"{path} is past the limit of {MAX_BYTES >> 20} MiB.")
-        return target.read_bytes()
-
-    def version(self, path: str) -> Version | None:
-        target = self.root / self.locate(path)
-        return Version(self.read(path), stat.S_IMODE(target.stat().st_mode)) if target.is_file() else None
+        return target
 
     def holds(self, path: str, stamp: str | None) -> bool:
         """Whether `path` is still that version of a file, with no link on the way to it."""

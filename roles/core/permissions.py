@@ -3,9 +3,10 @@
 import asyncio
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any, Literal, Protocol
 
@@ -147,14 +148,15 @@ def _pattern(rule: str, tool: str, effect: Effect) -> str | None:
     return (match[2] or "*") if match and (match[1] == effect or _matches(tool, [match[1]])) else None
 
 
+@lru_cache(maxsize=1024)  # a folder's name is judged again for each file in it
 def _covers(rule: str, tool: str, effect: Effect, subject: str) -> bool:
     if not (pattern := _pattern(rule, tool, effect)):
         return False
     # `ls *` also means a bare `ls`, and `a/**/b` also `a/b`.
-    return _matches(subject, (pattern, pattern.removesuffix(" *"), pattern.replace("**/", "")))
+    return _matches(subject, {pattern, pattern.removesuffix(" *"), pattern.replace("**/", "")})
 
 
-def _matches(text: str, patterns: Sequence[str]) -> bool:
+def _matches(text: str, patterns: Iterable[str]) -> bool:
     """Only * is special: brackets and question marks are common in paths, commands and addresses."""
     return any(fnmatchcase(text, re.sub(r"[?\[]", r"[\g<0>]", pattern)) for pattern in patterns)
 

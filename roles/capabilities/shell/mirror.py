@@ -58,7 +58,7 @@ def survey(workspace: Workspace, rights: Rights) -> Tree:
     for path, real in workspace.entries():
         with suppress(OSError):
             slash = "/" if (workspace.root / real).is_dir() else ""
-            if not rights.may_read(path + slash) or not rights.may_read(real + slash):
+            if not all(rights.may_read(name + slash) for name in {path, real}):
                 continue
             if real != path:
                 tree[path] = LINK + posixpath.relpath(f"/{real}", posixpath.dirname(f"/{path}"))
@@ -68,8 +68,7 @@ def survey(workspace: Workspace, rights: Rights) -> Tree:
                 plain.append(path)
     for path in workspace.within_limits(plain):
         with suppress(PermissionError, FileNotFoundError):
-            if version := workspace.version(path):
-                tree[path] = version
+            tree[path] = Version.of(workspace.root / path)
     return tree
 
 

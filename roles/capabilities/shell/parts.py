@@ -108,11 +108,13 @@ def _check(node: Node, source: bytes) -> None:
     if (
         kind in _AMBIGUOUS
         or (kind in _SELF_CONTAINED and re.search(r"`|\$\(|\\\n", text.removeprefix("$((")))
-        or (kind == "word" and "\n" in text)
-        or (kind == "command_substitution" and text.startswith("`") and "\\" in text)
-        or (kind == "command_substitution" and text.startswith("`") and "`" in text[1:-1])
+        or (kind in ("word", "simple_expansion") and "\n" in text)
+        or (kind == "simple_expansion" and re.search(r"\s", text.strip()))
+        or (kind == "command_substitution" and text.startswith("`") and re.search(r"[`\\]", text[1:-1]))
+        or (kind == "command" and any(a.end_byte == b.start_byte and _is_word(b) for a, b in pairwise(node.children)))
         or (kind == "test_command" and re.search(r"[|&<>;(\n]", text))
         or (kind == "comment" and source[: node.start_byte][-1:] not in b" \t\n;")
+        or (kind == "heredoc_start" and not re.fullmatch(r"""(['"]?)\w+\1""", text))
         or (kind == "heredoc_end" and not _is_whole_line(node, source))
     ):
         raise Opaque
@@ -122,6 +124,10 @@ def _check(node: Node, source: bytes) -> None:
         gaps = [source[start:end] for start, end in pairwise(edges)][::2] if node.children else []
         if not all(re.fullmatch(spacing, gap) for gap in gaps):
             raise Opaque
+
+
+def _is_word(node: Node) -> bool:
+    return not node.type.endswith("_redirect")
 
 
 def _is_quoted_heredoc(redirect: Node) -> bool:
