@@ -39,7 +39,9 @@ def kit(settings: Settings, project: Path, scratch: Path, recording: Sequence[Ev
             return [Mcp(granted, config), Lessons(memory, scratch.name)]
         return [Mcp(granted, config), *([Web(_search(settings), settings.private_hosts)] if settings.search else [])]
 
-    return Kit(Workspace(project, hidden=(config, data_folder(), cache_folder())), config, scratch, memory, outside)
+    # The files are named too, since each may be a link into a folder of dotfiles.
+    own = (config, *config.glob("*"), data_folder(), cache_folder())
+    return Kit(Workspace(project, hidden=own), config, scratch, memory, outside)
 
 
 def resolver(settings: Settings, notify: Callable[[str], None], adviser: Adviser | None = None) -> Resolver:

@@ -57,7 +57,7 @@ class Desk:
         """A container with the packages that `files` need, which no other desk uses."""
         image = (await self.workshop.environment(files)).image
         async with self._starting:
-            if image.ref not in self._boxes:
+            if image.ref not in self._boxes or not self._boxes[image.ref].is_alive:
                 starting = Container.start(self.workshop.engine, image)
                 self._boxes[image.ref] = await self.workshop.stack.enter_async_context(starting)
         return self._boxes[image.ref]

@@ -35,6 +35,10 @@ class Channel:
         threading.Thread(target=self._write, daemon=True).start()
         threading.Thread(target=self._read, daemon=True).start()
 
+    @property
+    def is_open(self) -> bool:
+        return not self._death
+
     def send(self, op: str, **arguments: Any) -> tuple[int, "asyncio.Future[Answer | None]"]:
         """The request's number and its future answer, which is None if the container dies first."""
         number, future = next(self._numbers), self._loop.create_future()

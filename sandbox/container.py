@@ -101,6 +101,10 @@ class Container:
         self._channel = channel
         self._setting = setting
 
+    @property
+    def is_alive(self) -> bool:
+        return self._channel.is_open
+
     @classmethod
     def start(cls, engine: Engine, image: "Image", limits: Limits | None = None) -> AbstractAsyncContextManager[Self]:
         return cls.start_with(engine, image.ref, Setting(), limits)

@@ -79,8 +79,12 @@ class Change:
 
 
 class Workspace:
-    def __init__(self, root: Path, hidden: Iterable[Path] = ()) -> None:
-        """Those of the `hidden` files and folders that lie inside `root` are out of reach."""
+    def __init__(self, root: Path, hidden: Iterable[Path] = (), *, with_fixtures: bool = False) -> None:
+        """Those of the `hidden` files and folders that lie inside `root` are out of reach.
+
+        `with_fixtures` takes a key file among the tests for test data. It is for files that no model will see.
+        """
+        self._with_fixtures = with_fixtures
         self.root = root.resolve()
         self.watchers: list[Callable[[Change], None]] = []  # hear of each change made through this object
         top = _folded(self.root)
@@ -95,7 +99,8 @@ class Workspace:
         if not real.is_relative_to(self.root):
             raise WorkspaceError(f"{path} is outside the workspace. Use a path relative to the project's root.")
         relative = real.relative_to(self.root).as_posix()
-        if is_secret(relative) or is_secret(PurePosixPath(path).name):
+        is_fixture = self._with_fixtures and _has_part(relative, "tests?|testing")
+        if not is_fixture and (is_secret(relative) or is_secret(PurePosixPath(path).name)):
             raise WorkspaceError(f"{path} may hold secrets and is off limits.")
         if _has_part(relative, _VERSION_CONTROL):  # its hooks and settings start programs on the host, and hold tokens
             raise WorkspaceError(f"{path} belongs to version control and is off limits.")
@@ -210,9 +215,8 @@ class Workspace:
 
 
 def _is_environment(folder: Path) -> bool:
-    return os.path.lexists(
-        folder / "pyvenv.cfg"
-    )  # which, unlike `Path.exists`, survives a folder that it may not enter
+    # Unlike `Path.exists`, this survives a folder that it may not enter.
+    return os.path.lexists(folder / "pyvenv.cfg")
 
 
 def _folded(path: Path) -> str:

@@ -38,3 +38,11 @@ def test_deleting_a_link_spares_its_target_and_writing_to_one_spares_the_link(tm
     workspace.delete("link")
     assert workspace.snapshot() == {"real": b"2"}
     assert workspace.version("real").mode == 0o750
+
+
+def test_keys_among_the_tests_are_fixtures_only_on_request(tmp_path):
+    (tmp_path / "tests").mkdir()
+    for path in ("server.pem", "tests/server.pem"):
+        (tmp_path / path).touch()
+    assert list(Workspace(tmp_path).paths()) == []
+    assert list(Workspace(tmp_path, with_fixtures=True).paths()) == ["tests/server.pem"]
