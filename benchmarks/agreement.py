@@ -3,6 +3,8 @@
 python benchmarks/agreement.py DATA.jsonl --store DIR                  without rulings
 python benchmarks/agreement.py DATA.jsonl --store DIR --model MODEL    also with rulings, logged in DIR
 python benchmarks/agreement.py DATA.jsonl --store DIR --replay LOG     with the rulings of an earlier log
+
+With both --replay and --model, the model is asked only what the log lacks.
 """
 
 import argparse
@@ -13,7 +15,7 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from agreement_rulings import accepted_after_rulings
+from agreement_rulings import Resumed, accepted_after_rulings
 from agreement_tasks import Measurement, Task, measure
 
 from pipeline.casting import open_models
@@ -93,12 +95,12 @@ def show_notes(event: Event) -> None:
 
 
 async def open_model(options: argparse.Namespace) -> Model | None:
-    if options.replay:
-        return Replay(read(options.replay))
-    if options.model:
-        settings = Settings(model=options.model, api_base=options.api_base)
-        return (await open_models({"architect": options.model}, settings, warn))["architect"]
-    return None
+    replay = Replay(read(options.replay)) if options.replay else None
+    if not options.model:
+        return replay
+    settings = Settings(model=options.model, api_base=options.api_base)
+    live = (await open_models({"architect": options.model}, settings, warn))["architect"]
+    return Resumed(replay, live) if replay else live
 
 
 async def main(options: argparse.Namespace) -> None:
@@ -108,7 +110,7 @@ async def main(options: argparse.Namespace) -> None:
     found = await measure(tasks, Workspace(options.store))
     verdicts = {name: list(map(rule, tasks, found)) for name, rule in RULES.items()}
     if model:
-        name = f"{'replay' if options.replay else 'rulings'}-{time.strftime('%Y%m%d-%H%M%S')}.jsonl"
+        name = f"{'rulings' if options.model else 'replay'}-{time.strftime('%Y%m%d-%H%M%S')}.jsonl"
         log = Log(options.store / name, [show_notes])
         warn(f"Logging to {log.path}")
         verdicts["Passes every test after rulings"] = await accepted_after_rulings(tasks, found, model, log)
@@ -121,8 +123,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--store", type=Path, required=True, help="keeps measurements and logs; empty it to measure anew"
     )
-    rulings = parser.add_mutually_exclusive_group()
-    rulings.add_argument("--model")
-    rulings.add_argument("--replay", type=Path, metavar="LOG")
+    parser.add_argument("--model")
+    parser.add_argument("--replay", type=Path, metavar="LOG")
     parser.add_argument("--api-base")
     asyncio.run(main(parser.parse_args()))

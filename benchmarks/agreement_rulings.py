@@ -11,7 +11,7 @@ from roles.arbiter import arbiter
 from roles.core.agent import Agent
 from roles.core.budget import Budget
 from roles.core.log import Log
-from roles.core.model import Model, Stalled
+from roles.core.model import Model, Reply, Request, Stalled
 from roles.core.role import Role
 from roles.oracle import as_tests, oracle
 from roles.prompts import prompt
@@ -23,6 +23,20 @@ from validation.gate import decide
 T = TypeVar("T", bound=BaseModel)
 
 CLAIM = "Every one of several independent solutions fails each of these tests. Uphold this if any of them is wrong."
+
+
+class Resumed:
+    """A recording as far as it goes, and then a live model."""
+
+    def __init__(self, recording: Model, live: Model) -> None:
+        self.window = live.window
+        self._recording, self._live = recording, live
+
+    async def complete(self, request: Request) -> Reply:
+        try:
+            return await self._recording.complete(request)
+        except Stalled:
+            return await self._live.complete(request)
 
 
 class Court:
