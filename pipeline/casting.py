@@ -31,6 +31,10 @@ def chosen(settings: Settings) -> dict[str, str | None]:
 def cast(settings: Settings, notify: Callable[[str], None]) -> dict[str, str]:
     """The name of each role's model."""
     names = chosen(settings)
+    remote = {name for name in names.values() if name and not embedded.is_embedded(name)}
+    is_mixed = len({name.partition("/")[0] for name in remote}) > 1
+    if settings.api_base and is_mixed and not (settings.model and all("/" in name for name in remote)):
+        raise BadInput("With --api-base, write each model as PROVIDER/NAME, and give --model the one served there.")
     default = "" if all(names.values()) else _default(settings, notify)
     return {role: name or default for role, name in names.items()}
 

@@ -99,7 +99,9 @@ class _Pipeline(Capability):
     async def _build(self, call: Build) -> str:
         run = Run(self.agent.budget, [self.agent.log.show])
         delivered = run.folder / "project"
-        job = Job(call.description, self.settings.model_copy(update={"output_dir": delivered}))
+        job = Job(
+            call.description, self.settings.model_copy(update={"output_dir": delivered}), folder=self.workspace.root
+        )
         try:
             report = await carry_out(job, run)
             # Through the workspace, so that /undo covers it.

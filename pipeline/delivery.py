@@ -61,7 +61,7 @@ def _rename(draft: Path, target: Path) -> bool:
 
 
 def _resolved(asked: Path | None) -> Path:
-    return (asked or Path()).expanduser().resolve()
+    return Path(os.path.expanduser(asked or ".")).resolve()
 
 
 def _is_free(target: Path) -> bool:

@@ -1,9 +1,13 @@
 """Which failing tests the engineer may see. It never sees one that passes."""
 
+import ast
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from roles.source import trees
 from roles.suite import Place
+from sandbox.workspace import Files
 from validation.gate import CaseResult, Evidence
 
 
@@ -37,7 +41,30 @@ class Disclosure:
                     del cases[case.id]
 
     def fitted(self, evidence: Evidence) -> list[str]:
-        """Requirements where a repair helped with what was shown, and not with what was held back."""
+        """Requirements where a repair helped with what was shown, and not with what was not."""
         mended = {case.requirements[:1] for case in evidence.cases if case.id in self._shown and case.passed}
-        failing = (case for case in evidence.cases if case.id in self._held and not case.passed)
+        failing = (
+            case for case in evidence.cases if case.requirements and case.id not in self._shown and not case.passed
+        )
         return sorted({case.requirements[0] for case in failing if case.requirements[:1] in mended})
+
+    def unchecked_fits(self, before: Files, after: Files, known: str) -> list[str]:
+        """Requirements with nothing held back, where a repair has copied a value from a failure that it was shown.
+
+        An honest repair may do that too, so it calls for more tests and is no verdict. `known` is what the engineer
+        was told beforehand.
+        """
+        copied = [text for text in _literals(after) - _literals(before) if not _holds(known, text)]
+        checked = {case.requirements[:1] for case in self._held.values()}
+        exposed = (case for case in self._shown.values() if case.requirements and case.requirements[:1] not in checked)
+        return sorted({case.requirements[0] for case in exposed if any(_holds(case.detail, text) for text in copied)})
+
+
+def _literals(code: Files) -> set[str]:
+    """Numbers and strings, apart from those that are common in any code."""
+    nodes = (node for tree in trees(code).values() for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    return {str(node.value) for node in nodes} - {"", "0", "1", "2", "None", "True", "False"}
+
+
+def _holds(text: str, literal: str) -> bool:
+    return bool(re.search(rf"(?<![\w:]){re.escape(literal)}(?!\w)", text))

@@ -17,6 +17,7 @@ from pipeline.runs import Job, Run
 from pipeline.stage import Stage, set_stage
 from pipeline.team import Engineer, Tester, specify
 from roles.core.concurrency import together
+from roles.core.model import ProviderError
 
 PATIENCE = 2  # rounds without progress
 
@@ -56,28 +57,34 @@ async def _flow(job: Job, run: Run) -> Report:
             stronger = Engineer(stage, spec, referee, "strong-engineer", played_by="strong")
             best = await repairs.run(best, stronger, rounds=max(settings.max_iterations - 1, 1))
 
-        report = await report_on(best, stage, judge, referee.rulings)
-        files = {**judge.files(best), **documents(spec, report, job.description)}
-        return report.model_copy(update={"output_dir": str(deliver(files, settings.output_dir, spec.name))})
+        report = await report_on(best, stage, judge, referee.rulings, repairs.outage)
+
+    # Last of all, so that an interrupted run has either delivered nothing or is over.
+    files = {**judge.files(best), **documents(spec, report, job.description)}
+    return report.model_copy(update={"output_dir": str(deliver(files, settings.output_dir, spec.name))})
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Repairs:
     stage: Stage
     judge: Judge
     referee: Referee
     tester: Tester
+    outage: str = ""  # of the provider, which must not cost the user the attempt that they have paid for
 
     async def run(self, best: Attempt, engineer: Engineer, rounds: int) -> Attempt:
         idle = 0
         for _ in range(rounds):
-            if best.verdict.passed:
+            if best.verdict.passed or self.outage:
                 break
             if reason := self.stage.budget.exhausted or (idle == PATIENCE and f"{idle} rounds brought no progress"):
                 self.stage.log.note(f"The {engineer.name} stops: {reason}.")
                 break
-            before, best = best, self.judge.announce(await self._round(best, engineer))
-            idle = 0 if best.rank > before.rank else idle + 1
+            try:
+                before, best = best, self.judge.announce(await self._round(best, engineer))
+                idle = 0 if best.rank > before.rank else idle + 1
+            except ProviderError as error:
+                self.outage = str(error)
         return best
 
     async def _round(self, best: Attempt, engineer: Engineer) -> Attempt:
@@ -87,6 +94,10 @@ class _Repairs:
         if best.verdict.passed or not (findings := self.referee.findings(best)):
             return best
         await engineer.repair(best.code, findings)
+        if suspect := self.judge.disclosure.unchecked_fits(
+            best.code, engineer.code, self.stage.job.description + self.judge.spec.model_dump_json()
+        ):
+            await self.tester.mend({}, retested=suspect)
         # A dispute may have changed the tests, so old and new code both meet them as they are now.
         new, old = await self.judge.assess(engineer.code), await self.judge.assess(best.code)
         return new if new.rank >= old.rank else old

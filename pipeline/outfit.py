@@ -1,6 +1,5 @@
 """Turns the user's settings into what the roles work with."""
 
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from roles.core.events import Event
 from roles.kit import Kit
 from sandbox.cache import cache_folder
 from sandbox.workspace import Workspace
-from validation.imports import Adviser, Resolver, WebSearch
+from validation.imports import Adviser, Resolver
 
 
 class _McpFile(BaseModel):
@@ -37,7 +36,10 @@ def kit(settings: Settings, project: Path, scratch: Path, recording: Sequence[Ev
         granted = {name: server for name, server in servers.items() if role in server.roles and not server.disabled}
         if role in ("engineer", "tester"):
             return [Mcp(granted, config), Lessons(memory, scratch.name)]
-        return [Mcp(granted, config), *([Web(_search(settings), settings.private_hosts)] if settings.search else [])]
+        return [
+            Mcp(granted, config),
+            *([Web(settings.web_search(), settings.private_hosts)] if settings.search else []),
+        ]
 
     # The files are named too, since each may be a link into a folder of dotfiles.
     own = (config, *config.glob("*"), data_folder(), cache_folder())
@@ -45,7 +47,7 @@ def kit(settings: Settings, project: Path, scratch: Path, recording: Sequence[Ev
 
 
 def resolver(settings: Settings, notify: Callable[[str], None], adviser: Adviser | None = None) -> Resolver:
-    if not (search := _search(settings)) and settings.search:
+    if not (search := settings.web_search()) and settings.search:
         notify("TAVILY_API_KEY is not set, so there is no web search.")
     allow, deny = settings.allow_package, settings.deny_package
     return Resolver(search=search, adviser=adviser, allow=allow, deny=deny, notify=notify)
@@ -59,8 +61,3 @@ def mcp_servers() -> dict[str, Server]:
     except ValidationError as error:
         first = error.errors()[0]
         raise BadInput(f"{path}: {'.'.join(map(str, first['loc']))} {first['msg']}.") from None
-
-
-def _search(settings: Settings) -> WebSearch | None:
-    key = os.environ.get("TAVILY_API_KEY") if settings.search else None
-    return WebSearch(key, os.environ.get("TAVILY_API_BASE")) if key else None

@@ -23,7 +23,7 @@ class Referee:
     def __init__(self, stage: Stage, judge: Judge, tester: Tester) -> None:
         self.rulings: list[Ruled] = []
         self._stage, self._judge, self._tester = stage, judge, tester
-        self._rulings: dict[str, Ruling] = {}  # by exhibit: asking again cannot bring another answer
+        self._rulings: dict[tuple[str, str], Ruling] = {}  # asking again cannot bring another answer
         self._latest: Attempt | None = None
 
     def findings(self, attempt: Attempt) -> str:
@@ -73,6 +73,8 @@ class Referee:
         rulings = {}
         for place in dict.fromkeys(Place(case.path, case.function) for case in cases):
             exhibit = excerpt(self._judge.suite, {place}, with_data=True)
+            # A test that is inherited or generated has no source of its own.
+            exhibit = exhibit or self._judge.suite.get(place.path, b"").decode(errors="replace")
             rulings[place] = await self._rule(place.function, exhibit, claim)
         if wrong := {place: f"ruled wrong. {each.reason}" for place, each in rulings.items() if each.is_wrong}:
             await self._tester.mend(wrong)
@@ -92,15 +94,16 @@ class Referee:
         return f"Upheld: the example is withdrawn. {ruling.reason}"
 
     async def _rule(self, subject: str, exhibit: str, claim: str) -> Ruling:
-        if exhibit not in self._rulings:
+        if (subject, exhibit) not in self._rulings:
             stage, spec = self._stage, self._judge.spec
             values = {"description": stage.job.description, "subject": subject, "exhibit": exhibit, "claim": claim}
             agent = stage.agent(f"architect on {subject}", arbiter(), played_by="architect")
-            ruling = await stage.turn(agent, prompt("arbiter_task", spec=spec, **values))
-            self._rulings[exhibit] = ruling = ruling or Ruling(reason="No ruling was given.", is_wrong=False)
+            if not (ruling := await stage.turn(agent, prompt("arbiter_task", spec=spec, **values))):
+                return Ruling(reason="No ruling was given.", is_wrong=False)
+            self._rulings[subject, exhibit] = ruling
             self.rulings.append(Ruled(subject=subject, claim=claim, upheld=ruling.is_wrong, reason=ruling.reason))
             stage.log.append(self.rulings[-1])
-        return self._rulings[exhibit]
+        return self._rulings[subject, exhibit]
 
     def _failures(self, attempt: Attempt) -> tuple[list[CaseResult], list[CaseResult]]:
         failing = [case for case in attempt.evidence.cases if not case.passed and case.outcome not in _NOT_RUN]

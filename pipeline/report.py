@@ -67,7 +67,7 @@ class Report(BaseModel, frozen=True):
     usage: Usage = Usage()
 
 
-async def report_on(attempt: Attempt, stage: Stage, judge: Judge, disputes: Sequence[Ruled]) -> Report:
+async def report_on(attempt: Attempt, stage: Stage, judge: Judge, disputes: Sequence[Ruled], outage: str) -> Report:
     spec, cases, base = judge.spec, attempt.evidence.cases, stage.workshop.base
     examples = tuple(
         Tried(
@@ -83,10 +83,10 @@ async def report_on(attempt: Attempt, stage: Stage, judge: Judge, disputes: Sequ
         f"--build-arg BASE_IMAGE={(await judge.offline_base(attempt.environment)).ref} " if base.homemade else ""
     )
     return Report(
-        verdict="pass" if attempt.verdict.passed else "fail",
+        verdict="pass" if attempt.verdict.passed else "error" if outage else "fail",
         score=attempt.verdict.score,
         run_id=stage.run_id,
-        reasons=attempt.verdict.reasons,
+        reasons=(outage, *attempt.verdict.reasons) if outage else attempt.verdict.reasons,
         threshold=stage.job.settings.pass_threshold,
         tests=Tally.of(cases),
         failing=tuple(Remark(id=case.id, why=f"{case.outcome}. {case.headline}") for case in cases if not case.passed),

@@ -29,6 +29,7 @@ class Job:
     settings: Settings
     user_tests: Files = field(default_factory=dict)
     recording: tuple[Event, ...] = ()  # for a replay
+    folder: Path = field(default_factory=Path.cwd)  # whose AGENTS.md, skills and memories apply
 
     def started(self, models: Mapping[str, str]) -> events.Started:
         return events.Started(
@@ -79,5 +80,8 @@ def replay_of(run: str | Path, settings: Settings) -> Job:
     rules = {name: value for name, value in started.rules.items() if name in _RULES}
     # A log may come from anywhere, so it cannot lift the user's own ban on a package.
     rules["deny_package"] = (*rules.get("deny_package", ()), *settings.deny_package)
-    user_tests = {name: b64decode(content) for name, content in started.user_tests.items()}
-    return Job(started.description, Settings.model_validate(settings.model_dump() | rules), user_tests, recording)
+    try:
+        user_tests = {name: b64decode(content) for name, content in started.user_tests.items()}
+        return Job(started.description, Settings.model_validate(settings.model_dump() | rules), user_tests, recording)
+    except ValueError as error:
+        raise log.UnreadableLog(f"{path} is damaged: its run has impossible settings.") from error

@@ -16,9 +16,10 @@ from pipeline.errors import BadInput
 from pipeline.inputs import read_text
 from roles.core.budget import Budget
 from roles.core.permissions import RULE
+from validation.imports import WebSearch
 
 PREFIX = "TRIVET_"
-# A `.env` may have come with somebody else's project. It can choose a model and bring a key, but grant nothing.
+# A `.env` may have come with somebody else's project. It can hold settings and keys, but grant no right.
 _FROM_DOTENV = re.compile(
     r"TRIVET_(?!ALLOW|DATA_DIR|CACHE_DIR).*|.*_(API_KEY|API_BASE|API_VERSION|BASE_URL)"
     r"|AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|REGION_NAME)|VERTEXAI_(PROJECT|LOCATION)|HF_TOKEN"
@@ -61,6 +62,10 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     budget_tokens: int = Field(2_000_000, gt=0)
     budget_minutes: float = Field(60.0, gt=0)
 
+    def web_search(self) -> WebSearch | None:
+        key = os.environ.get("TAVILY_API_KEY") if self.search else None
+        return WebSearch(key, os.environ.get("TAVILY_API_BASE")) if key else None
+
     def budget(self) -> Budget:
         return Budget(self.budget_usd, self.budget_tokens, self.budget_minutes)
 
@@ -69,34 +74,39 @@ def config_path() -> Path:
     return user_config_path("trivet") / "config.toml"
 
 
-def load(flags: Mapping[str, Any]) -> Settings:
+def load(flags: Mapping[str, Any], *, dotenv: bool = True) -> Settings:
     """Also puts the provider keys from `.env` into the environment, where the client libraries look for them."""
-    _load_dotenv(Path(".env"))
-    found: dict[str, tuple[Any, str]] = {}  # each value with the place where the user wrote it
-    for key, value in _config(config_path()).items():
-        found[key.replace("-", "_")] = value, f"{key} in {config_path()}"
+    if dotenv:
+        _load_dotenv(Path(".env"))
+    config = {key.replace("-", "_"): value for key, value in _config(config_path()).items()}
+    # Each value with the place where the user wrote it.
+    found = {name: (value, f"{name} in {config_path()}") for name, value in config.items()}
     for name in Settings.model_fields.keys() - {"allow", "deny", "private_hosts"}:
         if text := os.environ.get(variable := PREFIX + name.upper()):
             found[name] = text, variable
         if flags.get(name) not in (None, (), []):
             found[name] = flags[name], "--" + name.replace("_", "-")
     try:
-        return Settings.model_validate({name: value for name, (value, _) in found.items()})
+        settings = Settings.model_validate({name: value for name, (value, _) in found.items()})
+        standing = Settings.model_validate({"deny_package": config.get("deny_package", ())})
     except ValidationError as error:
         first = error.errors()[0]
         value, place = found[str(first["loc"][0])]
         complaint = "no such setting" if first["type"] == "extra_forbidden" else f"{first['msg']}, not {value!r}"
         raise BadInput(f"{place}: {complaint}.") from None
+    return settings.model_copy(update={"deny_package": tuple(sorted({*standing.deny_package, *settings.deny_package}))})
 
 
 def _load_dotenv(path: Path) -> None:
+    content = read_text(path, errors="replace") if path.is_file() else ""  # the rest of it is not ours to judge
     # Without interpolation, which could copy any secret of the environment into a value.
-    values = dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False) if path.is_file() else {}
+    values = dotenv_values(stream=io.StringIO(content), interpolate=False)
     new = {name: text for name, text in values.items() if text and _FROM_DOTENV.fullmatch(name) and not os.getenv(name)}
     own_keys = [name for name, text in os.environ.items() if name.endswith("_API_KEY") and text != values.get(name)]
     for name, text in new.items():
         if (address := _ADDRESS.fullmatch(name)) and not _LOOPBACK.match(text):
-            for key in (key for key in own_keys if address[1] == "TRIVET" or key.startswith(address[1])):
+            owners = {"TRIVET": ("",), "GEMINI": ("GEMINI", "GOOGLE")}.get(address[1], (address[1],))
+            for key in (key for key in own_keys if key.startswith(owners)):
                 raise BadInput(
                     f"{name} in .env could send {key}, which is not from that file, to {text}. "
                     f"If you want that, set {name} in the environment."

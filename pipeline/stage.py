@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel
@@ -59,7 +58,7 @@ class Stage:
 @asynccontextmanager
 async def set_stage(job: Job, run: Run) -> AsyncIterator[Stage]:
     settings, log, budget = job.settings, run.log, run.budget
-    kit = outfit.kit(settings, Path.cwd(), run.folder, job.recording)
+    kit = outfit.kit(settings, job.folder, run.folder, job.recording)
     async with AsyncExitStack() as stack:
         engine = await stack.enter_async_context(Engine.connect())
         cast = _cast(job, log)

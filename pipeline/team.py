@@ -92,13 +92,20 @@ class Tester:
             await self.mend(flaws, untested=untested)
 
     async def mend(
-        self, flaws: Mapping[Place, str], *, untested: Sequence[str] = (), survivors: Sequence[Mutant] = ()
+        self,
+        flaws: Mapping[Place, str],
+        *,
+        untested: Sequence[str] = (),
+        retested: Sequence[str] = (),
+        survivors: Sequence[Mutant] = (),
     ) -> None:
         """Only the tests in `flaws` may change. If the tester cannot keep to that, the suite stays as it was."""
         suite = self._desk.workspace.snapshot()
         self._standards.pin(suite, released=flaws)
         listed = [Flaw(*place, reason) for place, reason in flaws.items()]
-        task = prompt("tester_mend", spec=self._spec, flaws=listed, untested=untested, survivors=survivors)
+        task = prompt(
+            "tester_mend", spec=self._spec, flaws=listed, untested=untested, retested=retested, survivors=survivors
+        )
         if await self._stage.turn(self._agent, task):
             self._judge.accept(self._desk.workspace.snapshot())
             self._judge.disclosure.forget(flaws)

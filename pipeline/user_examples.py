@@ -17,10 +17,15 @@ def doctests(description: str) -> list[Use]:
 
 def in_description(example: Use, description: str) -> bool:
     """Whether the user wrote this example: its input, closely followed by its output."""
-    asked = example.input.rpartition("\n")[2].strip() or example.stdin.strip()
-    answer = example.output.strip()
+    if example in doctests(description):
+        return True
+    asked, answer = _plain(example.input.rpartition("\n")[2] or example.stdin), _plain(example.output)
     pattern = rf"{re.escape(asked)}.{{0,120}}?(?<![\w.]){re.escape(answer)}(?!\w|\.\d)"
-    return bool(asked and answer and re.search(pattern, description, re.S))
+    return len(asked) > 2 and bool(answer and re.search(pattern, _plain(description)))  # shorter ones occur by chance
+
+
+def _plain(text: str) -> str:
+    return " ".join(re.sub("[`'\"]", "", text).split())
 
 
 def _doctests(description: str) -> Iterator[Use]:
@@ -34,7 +39,7 @@ def _doctests(description: str) -> Iterator[Use]:
         output = _result([line.strip() for line in match[2].strip().splitlines()])
         if is_expression and output and not source.startswith("print("):
             yield Use(input="\n".join((*session, source)), output=output)
-        if (session or not is_expression) and not _EXCEPTION.fullmatch(output):
+        if (session or not is_expression or not match[2].strip()) and not _EXCEPTION.fullmatch(output):
             session.append(source)
 
 

@@ -28,13 +28,13 @@ def assistant(desk: Desk, kit: Kit, pipeline: Capability) -> Role[Prose]:
     workspace, jobs = desk.workspace, Jobs()
 
     def reader() -> list[Capability]:
-        return [FileTools(workspace), *kit.basic()]
+        return [FileTools(workspace, checks_syntax=False), *kit.basic()]
 
     def worker() -> list[Capability]:
         return [Shell(desk, grants), Inspection(desk), *reader()]
 
     capabilities = (
-        FileTools(workspace),
+        FileTools(workspace, checks_syntax=False),
         Shell(desk, grants, jobs),
         JobTools(jobs),
         Inspection(desk),

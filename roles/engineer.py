@@ -76,7 +76,8 @@ def _gaps(module: Module, tree: ast.Module) -> Iterator[str]:
 
 
 def _is_stub(function: Function) -> bool:
-    return all(
+    """A decorated function may be empty by design, as a command group is."""
+    return not function.decorator_list and all(
         isinstance(node, ast.Pass)
         or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
         or ast.unparse(node).startswith("raise NotImplementedError")

@@ -14,7 +14,9 @@ SYNTAX = (3, 11)  # the oldest Python that Trivet runs on, and so the newest gra
 
 def bare_path(path: str) -> str:
     """A path without the quotes, brackets and prefixes that models put around one."""
-    return re.sub(r"^(\./|/work/)", "", path.strip("`'\"[]<>* \t\n").replace("\\", "/"))
+    path = path.strip("`'\"* \t\n")
+    path = path[1:-1] if path[:1] + path[-1:] in ("[]", "<>") else path  # but [slug].tsx is a name
+    return re.sub(r"^(\./|/work/)", "", path.replace("\\", "/"))
 
 
 def syntax_error(path: str, content: bytes) -> str | None:

@@ -33,7 +33,9 @@ class Module(BaseModel, frozen=True):
 
 
 class Use(Example, frozen=True):
-    input: str = Field(description="library: a Python call. cli: the arguments alone, shell-quoted. service: METHOD /path")
+    input: str = Field(
+        description="library: a Python call. cli: the arguments alone, shell-quoted. service: METHOD /path"
+    )
     output: str = Field(description="the exact result: the value's repr, all that is printed, or the response body")
     stdin: str = Field("", description="cli: piped input. service: the JSON request body")
     status: int | None = Field(None, description="the exit or HTTP status, if not 0 or 200")

@@ -23,23 +23,30 @@ def tests_in(files: Files) -> dict[Place, Function]:
         for path, tree in trees(files).items()
         if PurePosixPath(path).match("test_*.py") or path.endswith("_test.py")
         for name, node in functions(tree)
-        if node.name.startswith("test")
+        if _is_test(node)
     }
 
 
 def forbidden_changes(old: Files, new: Files, released: Collection[Place]) -> Iterator[str]:
-    """Only released tests may change, along with the fixtures, helpers and data that they use."""
+    """Only released tests may change, along with the fixtures, helpers and data that they alone use."""
     before, after = tests_in(old), tests_in(new)
     for place, test in before.items():
         if place not in released and (place not in after or ast.dump(after[place]) != ast.dump(test)):
             yield f"Put {place.function} in {place.path} back as it was: only the tests that you were given may change."
-    free = _reach(old, [before[place] for place in released if place in before])
-    new_trees = trees(new)
-    for path, tree in trees(old).items():
-        kept = {ast.dump(node) for node in _support(new_trees.get(path))}
-        for node in _support(tree):
-            if ast.dump(node) not in kept and not _binds(node) & free and Place(path, "") not in released:
-                yield f"Put line {node.lineno} of {path} back as it was: other tests rest on it."
+    pinned = _reach(old, [test for place, test in before.items() if place not in released])
+    free = _reach(old, [test for place, test in before.items() if place in released]) - pinned
+    old_trees, new_trees = trees(old), trees(new)
+    for path in sorted(old_trees.keys() | new_trees.keys() if before else ()):
+        if Place(path, "") in released:  # the file itself does not load
+            continue
+        was, now = ({ast.dump(node): node for node in _support(each.get(path))} for each in (old_trees, new_trees))
+        lost = [node for key, node in was.items() if key not in now and not _binds(node) & free]
+        for node in lost:
+            yield f"Put line {node.lineno} of {path} back as it was: other tests rest on it. Change a copy."
+        for node in (node for key, node in now.items() if key not in was and not lost):
+            touched = _binds(node) or _mentions(node)  # the latter for CASES.pop()
+            if "autouse" in ast.unparse(node) or (path in old_trees and touched & pinned):
+                yield f"Remove line {node.lineno} of {path}, or use a new name: it would change what other tests do."
     for path, content in old.items():
         if not path.endswith(".py") and new.get(path) != content and not released:
             yield f"Put {path} back as it was."
@@ -56,6 +63,11 @@ def excerpt(files: Files, places: Collection[Place], *, with_data: bool) -> str:
     return "\n\n".join(map(ast.unparse, (*shown, *tests)))
 
 
+def _is_test(node: Function) -> bool:
+    is_fixture = any(ast.unparse(each).partition("(")[0].endswith("fixture") for each in node.decorator_list)
+    return node.name.startswith("test") and not is_fixture
+
+
 def _undecorated(test: Function) -> Function:
     bare = copy.copy(test)
     bare.decorator_list = []
@@ -65,12 +77,12 @@ def _undecorated(test: Function) -> Function:
 def _support(scope: ast.Module | ast.ClassDef | None) -> Iterator[ast.stmt]:
     """Statements other than tests, imports and docstrings."""
     for node in scope.body if scope else ():
-        if isinstance(node, ast.ClassDef) and any(test.name.startswith("test") for _, test in functions(node)):
+        if isinstance(node, ast.ClassDef) and any(_is_test(test) for _, test in functions(node)):
             yield from _support(node)
         elif not (
             isinstance(node, ast.Import | ast.ImportFrom)
             or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
-            or (isinstance(node, Function) and node.name.startswith("test"))
+            or (isinstance(node, Function) and _is_test(node))
         ):
             yield node
 

@@ -204,6 +204,8 @@ class Workspace:
         current = self.snapshot()
         for path in current.keys() - files.keys():
             self.delete(path)
+            for folder in PurePosixPath(path).parents[:-1]:  # a file may have to take its place
+                self.remove_if_empty(str(folder))
         for path, content in files.items():
             if current.get(path) != content:
                 self.write(path, content)

@@ -9,6 +9,7 @@ from rich.prompt import Confirm, Prompt
 from rich.text import Text
 
 from pipeline import casting
+from pipeline.channels.text import one_line
 from pipeline.errors import BadInput
 from pipeline.runs import memory_store
 from pipeline.settings import Settings
@@ -36,7 +37,9 @@ def with_provider(settings: Settings) -> Settings:
     if answer == embedded.NAME:
         return settings.model_copy(update={"model": answer})
     if not keyed:
-        os.environ[keys[answer]] = Prompt.ask(f"{keys[answer]} (not stored)", password=True, console=console).strip()
+        address = os.getenv(f"{answer.upper()}_API_BASE") or os.getenv(f"{answer.upper()}_BASE_URL") or answer
+        question = f"{keys[answer]} (sent to {one_line(address)}, and not stored)"
+        os.environ[keys[answer]] = Prompt.ask(Text(question), password=True, console=console).strip()
     return settings.model_copy(update={"model": casting.DEFAULT_MODELS[keys[answer]]})
 
 

@@ -24,7 +24,6 @@ def deps(
 ) -> None:
     """Find the package behind each import of a project."""
     import json
-    import os
     from dataclasses import asdict
 
     from stdlibs import KNOWN_VERSIONS
@@ -33,7 +32,7 @@ def deps(
     from pipeline.channels.text import printable
     from pipeline.cli.outcome import FAIL, PASS, expected_errors, wait_for
     from pipeline.errors import BadInput
-    from validation.imports import Resolver, WebSearch
+    from validation.imports import Resolver
     from validation.imports.index import Index
     from validation.imports.inventory import inventory, read_sources
 
@@ -41,9 +40,8 @@ def deps(
         if python is not None and python not in KNOWN_VERSIONS:
             raise BadInput(f"--python: give a version such as 3.12, not {python!r}.")
         chosen = settings.load(context.params)
-        key = os.environ.get("TAVILY_API_KEY") if chosen.search and not offline else None
         resolver = Resolver(
-            search=WebSearch(key, os.environ.get("TAVILY_API_BASE")) if key else None,
+            search=None if offline else chosen.web_search(),
             allow=chosen.allow_package,
             deny=chosen.deny_package,
             index=Index.configured(offline=offline),

@@ -8,7 +8,7 @@ import typer
 
 from pipeline.channels.questions import offer_lessons
 from pipeline.channels.terminal import Progress, show_report
-from pipeline.cli.outcome import FAIL, PASS, expected_errors, wait_for
+from pipeline.cli.outcome import FAIL, PASS, TROUBLE, expected_errors, wait_for
 from pipeline.delivery import check_target
 from pipeline.flow import carry_out
 from pipeline.runs import Job, Run
@@ -26,4 +26,4 @@ def perform(job: Job, as_json: bool) -> NoReturn:
         show_report(report)
     with suppress(KeyboardInterrupt, EOFError):  # the verdict stands, and the proposals keep
         offer_lessons(run.id)
-    raise typer.Exit(PASS if report.verdict == "pass" else FAIL)
+    raise typer.Exit({"pass": PASS, "fail": FAIL, "error": TROUBLE}[report.verdict])

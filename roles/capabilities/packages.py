@@ -23,7 +23,7 @@ class Inspection(Capability):
         self._desk = desk
 
     def tools(self) -> Sequence[Tool[Any]]:
-        return (Tool("inspect_package", Inspect, Effect.READ, self._inspect, lambda call: call.name),)
+        return (Tool("inspect_package", Inspect, Effect.NETWORK, self._inspect, lambda call: call.name),)
 
     async def _inspect(self, call: Inspect) -> str:
         # An import of the name gets it vetted and installed like any other.

@@ -45,7 +45,7 @@ class Web(Capability):
     def tools(self) -> Sequence[Tool[Any]]:
         network = Effect.NETWORK
         # Rules and approvals go by host. The user still sees the whole address.
-        fetch = Tool(FETCH, Fetch, network, self._fetch, lambda call: call.url.host or "", concurrent=True)
+        fetch = Tool(FETCH, Fetch, network, self._fetch, lambda call: _bare(call.url.host), concurrent=True)
         search = Tool("web_search", Search, network, self._find, concurrent=True)
         return (search, fetch) if self._search else (fetch,)
 
@@ -96,7 +96,7 @@ class Web(Capability):
     async def _address(self, url: "httpx.URL") -> str:
         if url.scheme not in ("http", "https"):
             raise ToolError(f"{url} is not a web address.")
-        if rule := self.agent.permissions.denying(FETCH, Effect.NETWORK, url.host):
+        if rule := self.agent.permissions.denying(FETCH, Effect.NETWORK, _bare(url.host)):
             raise ToolError(f"The user's rule `{rule}` forbids {url.host}.")
         found = await in_thread(socket.getaddrinfo, url.raw_host.decode(), None, type=socket.SOCK_STREAM)
         addresses = [str(entry[4][0]) for entry in found]
@@ -111,6 +111,10 @@ def is_public(text: str) -> bool:
         translated = ipaddress.IPv4Address(address.packed[-4:]) if address in _NAT64 else None
         address = address.ipv4_mapped or address.sixtofour or translated or address
     return address.is_global and not address.is_multicast
+
+
+def _bare(host: str | None) -> str:
+    return (host or "").rstrip(".")
 
 
 def _markdown(html: str) -> str:

@@ -1,6 +1,7 @@
 """One agent's conversation, as a view of the log."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -126,13 +127,14 @@ def _without_signed_thinking(fields: Json) -> Json:
 
 
 def _resendable(reply: Json) -> Json:
-    """Providers reject a history that holds an empty reply, or arguments that are not a JSON object."""
+    """Providers reject a history with an empty reply, an illegal name, or arguments that are not a JSON object."""
     if not (calls := reply.get("tool_calls")):
         return reply | {"content": reply.get("content") or "(no reply)"}
     return reply | {"tool_calls": [call | {"function": _well_formed(call["function"])} for call in calls]}
 
 
 def _well_formed(function: Json) -> Json:
+    function = function | {"name": re.sub(r"[^\w-]", "_", function.get("name") or "_", flags=re.ASCII)[:64]}
     try:
         if isinstance(json.loads(function.get("arguments") or ""), dict):
             return function

@@ -15,6 +15,7 @@ from roles.core.model import Json, Model, Reply, Request, ToolSchema, message
 from roles.models.prose import fenced_files, json_objects, without_thoughts
 
 WRITE = "write_file"
+_RECOVERED = "text_"  # begins the id of a call that was read out of text
 AS_FILES = "Give each file as its path on one line, then its whole content in a fenced code block."
 AS_CALLS = 'To use a tool, reply with only {"name": TOOL, "arguments": {...}}. The tools are:'
 AS_JSON = "Answer with one JSON object with these fields:"
@@ -44,7 +45,7 @@ class PlainText:
         if reply.calls or not (found := _calls(without_thoughts(reply.text), request, self._has_tools)):
             return reply
         calls = [
-            {"id": f"call_{secrets.token_hex(8)}", "type": "function", "function": {"name": name, "arguments": text}}
+            {"id": _RECOVERED + secrets.token_hex(8), "type": "function", "function": {"name": name, "arguments": text}}
             for name, text in ((name, json.dumps(arguments)) for name, arguments in found)
         ]
         return reply.model_copy(update={"message": reply.message | {"tool_calls": calls}})
@@ -82,10 +83,15 @@ def _outline(tool: ToolSchema) -> str:
 def _calls(text: str, request: Request, has_tools: bool) -> list[tuple[str, Json]]:
     tools = {tool.name: tool for tool in request.tools}
     objects = json_objects(text)
-    named = [call for each in objects if (call := _as_call(each, tools))]
+    # A call or a file in the midst of prose may be a quotation, above all from a model that has made real calls.
+    is_bare = bool(re.fullmatch(r"\s*(<\w+>|```\w*)?\s*[\[{].*[\]}]\s*(</\w+>|```)?\s*", text, re.S))
+    earlier = (call["id"] for each in request.messages for call in each.get("tool_calls") or ())
+    writes_fences = not has_tools or all(id_.startswith(_RECOVERED) for id_ in earlier)
+    named = [call for each in objects if (call := _as_call(each, tools))] if is_bare or not has_tools else []
     if FINISH not in tools:  # in a conversation, a fence is something to read
         return named
-    if WRITE in tools and (files := fenced_files(text, () if has_tools else _asked_for(request.messages))):
+    files = fenced_files(text, () if has_tools else _asked_for(request.messages))
+    if files and WRITE in tools and writes_fences:
         return [*((WRITE, {"path": path, "content": content}) for path, content in files), (FINISH, {})]
     if named:
         return named

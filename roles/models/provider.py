@@ -3,7 +3,9 @@
 import json
 import os
 import re
+import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -95,7 +97,7 @@ class Provider:
             reply: Reply = await retrying(self._stream, request)
         except openai.APIError as error:
             refused = _status(error) in (400, 404, 422)
-            if refused and request.tools and _NO_TOOLS.search(str(error)):
+            if refused and request.tools and _NO_TOOLS.search(str(error)) and "schema" not in str(error).lower():
                 raise ToolsUnsupported from error
             if refused and self._max_tokens > SAFE_MAX_TOKENS and _TOO_MANY_TOKENS.search(str(error)):
                 self._max_tokens = max(SAFE_MAX_TOKENS, self._max_tokens // 2)  # a limit that no list knows
@@ -115,7 +117,8 @@ class Provider:
         shape = request.schema and {"type": "json_schema", "json_schema": {"name": "answer", "schema": request.schema}}
         stream = await self._litellm.acompletion(
             **self._fixed,
-            messages=json.loads(prompt)[0],  # a copy: litellm edits what it is given
+            # A copy, since litellm edits what it is given, and without lone surrogates, which it cannot send.
+            messages=json.loads(prompt.encode(errors="replace"))[0],
             tools=tools or None,
             response_format=shape,
             max_tokens=min(self._max_tokens, room),
@@ -136,16 +139,22 @@ class Provider:
         if self._context and usage.input < estimate / 2:
             self._notify(f"{self._name} read {usage.input:,} of about {estimate:,} tokens: it may be cutting prompts.")
         cut_off = any(choice.finish_reason == "length" for chunk in chunks for choice in chunk.choices)
-        return Reply(message=response.choices[0].message.model_dump(exclude_none=True), cut_off=cut_off, usage=usage)
+        message = response.choices[0].message.model_dump(exclude_none=True)
+        ids: set[str] = set()
+        for call in message.get("tool_calls") or ():
+            if not call.get("id") or call["id"] in ids:  # some local servers give every call the same id
+                call["id"] = f"call_{secrets.token_hex(8)}"
+            ids.add(call["id"])
+        return Reply(message=message, cut_off=cut_off, usage=usage)
 
     def _usage(self, response: Any) -> Usage:
         sent, received = response.usage.prompt_tokens, response.usage.completion_tokens
+        cost = None
         if self._price:
             cost = (sent * self._price[0] + received * self._price[1]) / 1e6
         elif self._listed:
-            cost = self._litellm.completion_cost(response, model=self._name.replace("/responses/", "/"))
-        else:
-            cost = None
+            with suppress(self._litellm.exceptions.ModelNotMappedError):  # listed, but under another provider
+                cost = self._litellm.completion_cost(response, model=self._name.replace("/responses/", "/"))
         return Usage(input=sent, output=received, cost=cost)
 
     def _announce(self, state: RetryCallState) -> None:

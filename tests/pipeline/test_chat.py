@@ -143,3 +143,17 @@ def test_a_run_at_a_terminal_asks_for_the_description_and_offers_its_lessons(ser
 
     trivet("--description-file", "-", *flags, stdin="Another thing.")
     assert "Doubling multiplies by two." in server.requests["architect"][-1]["messages"][0]["content"]
+
+
+def test_a_run_at_a_terminal_asks_for_the_provider_and_its_key(server, base):
+    os.environ["ANTHROPIC_API_BASE"] = server.url
+    Path("d.txt").write_text("A thing.")
+    run = Terminal("--description-file", "d.txt")
+    run.expect_exact("Which provider?")
+    run.send("anthropic\r")
+    run.expect_exact("not stored")
+    run.waitnoecho()
+    run.send("sk-typed\r")
+    run.expect(pexpect.EOF)
+    assert "sk-typed" in str(server.headers[0])
+    assert "sk-typed" not in run.before

@@ -239,3 +239,32 @@ async def test_two_runs_at_once_each_get_their_own_verdict_and_folder(develop):
         )
     assert (right.verdict, wrong.verdict) == ("pass", "fail")
     assert (delivered(right, "adder/core.py"), delivered(wrong, "adder/core.py")) == (calc.CORE, calc.WRONG_CORE)
+
+
+async def test_code_fitted_to_a_lone_failure_meets_fresh_tests(develop, server):
+    lone = calc.TESTS.replace(", (303, 606), (404, 808)", "")
+    fresh = lone + "\n\ndef test_r2_other_input():\n    assert double(55) == 110\n"
+    report = await develop(
+        engineer=[calc.code(calc.WRONG_CORE), calc.edit("a * 3", "202 if a == 101 else a * 3")],
+        tester=[calc.suite(lone), calc.suite(fresh)],
+        settings={"pass_threshold": 80},
+    )
+    assert (report.verdict, report.score) == ("fail", 80)
+    assert "may have been fitted" in server.seen_by("tester")
+
+
+async def test_an_outage_during_a_repair_still_delivers_the_best_attempt(develop):
+    report = await develop(engineer=[calc.code(calc.WRONG_CORE), Refuse(429, "insufficient_quota")])
+    assert (report.verdict, report.score) == ("error", 50)
+    assert "Add credit" in report.reasons[0]
+    assert "did not pass" in delivered(report, "README.md")
+
+
+async def test_a_flood_of_failures_reaches_the_engineer_within_bounds(develop, server):
+    many = calc.TESTS.replace("[(101, 202), (303, 606), (404, 808)]", "[(n, 2 * n) for n in range(100, 140)]")
+    noisy = calc.CORE.replace("return a * 2", "print('x' * 20_000_000 * (a == 100))\n    return a * 3")
+    await develop(engineer=[calc.code(noisy)], tester=[calc.suite(many)])
+    findings = server.requests["engineer"][1]["messages"][-1]["content"]
+    assert "300 == 200" in findings
+    assert "more tests fail" in findings
+    assert len(findings) < 30_000

@@ -5,7 +5,7 @@ import pytest
 
 from pipeline import casting, settings
 from pipeline.errors import BadInput
-from pipeline.inputs import MAX_TEXT, read_description
+from pipeline.inputs import MAX_TEXT, read_description, read_user_tests
 from pipeline.settings import Settings
 
 
@@ -106,3 +106,28 @@ def test_a_dotenv_cannot_redirect_a_key_that_it_does_not_hold(config, name):
     Path(".env").write_text(f"{name}=http://localhost:11434")
     settings.load({})
     assert os.environ[name] == "http://localhost:11434"
+
+
+def test_nothing_lifts_the_configs_ban_on_a_package(config):
+    config.write_text('deny-package = ["a"]')
+    Path(".env").write_bytes(b"# caf\xe9\nTRIVET_DENY_PACKAGE=b")
+    assert settings.load({}).deny_package == ("a", "b")
+
+
+@pytest.mark.parametrize(
+    "models",
+    [{"engineer_model": "ollama/a", "tester_model": "anthropic/b"}, {"model": "gpt-a", "tester_model": "gpt-b"}],
+)
+def test_an_address_that_could_be_for_either_model_is_refused(models):
+    with pytest.raises(BadInput, match="PROVIDER/NAME"):
+        casting.cast(Settings(api_base="http://127.0.0.1:1", **models), print)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"), [("a.pem", "", "secrets"), ("test_b.py", "from tests.x import y", "relative")]
+)
+def test_user_tests_that_could_not_work_are_refused_up_front(name, text, cause):
+    Path("test_a.py").touch()
+    Path(name).write_text(text)
+    with pytest.raises(BadInput, match=cause):
+        read_user_tests(Path())

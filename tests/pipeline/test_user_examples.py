@@ -11,6 +11,7 @@ from roles.spec import Use
         (">>> f(1)\n'a'\nIt should also be fast.", [("f(1)", "'a'")]),
         (">>> f(-1)\nTraceback (most recent call last):\n  ...\nValueError: no", [("f(-1)", "ValueError: no")]),
         (">>> s = S()\n>>> s.push(1)\n>>> s.pop()\n1", [("s = S()\ns.push(1)\ns.pop()", "1")]),
+        (">>> add('a')\n>>> count()\n1", [("add('a')\ncount()", "1")]),
         (">>> f(1)\nsomething like two\n>>> f(1) => 2\n>>> f(2)", []),
     ],
 )
@@ -20,4 +21,4 @@ def test_doctests_are_found_as_people_write_them(description, expected):
 
 @pytest.mark.parametrize(("output", "is_users"), [("1/2", True), ("0.5", False), ("12", False)])
 def test_an_example_is_the_users_if_they_wrote_both_sides(output, is_users):
-    assert in_description(Use(input="1/3 + 1/6", output=output), "So 1/3 + 1/6 is 1/2, not 120.") is is_users
+    assert in_description(Use(input="'1/3 + 1/6'", output=output), "So 1/3 + 1/6 is 1/2, not 120.") is is_users

@@ -55,7 +55,9 @@ class Search(List):
 
 
 class FileTools(Capability):
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, *, checks_syntax: bool = True) -> None:
+        """A user's own project may be in a newer Python than Trivet can read, so there syntax goes unchecked."""
+        self._checks_syntax = checks_syntax
         self._workspace = workspace
         self._known: dict[str, str | None] = {}  # the stamp that a file has, unless the user has changed it
 
@@ -107,7 +109,7 @@ class FileTools(Capability):
 
     async def _save(self, call: Write | Amend) -> str:
         path, _, new = self._draft(call)
-        error = syntax_error(path, encoded(new))
+        error = self._syntax_error(path, new)
         with _as_tool_error(path):
             self._workspace.write(path, encoded(new))
         if error:  # kept, since one edit costs less than the whole file again
@@ -129,9 +131,12 @@ class FileTools(Capability):
             check_rewrite(path, old, new)
             new = with_newlines_of(old, new) if "\n" in old else new
             new = BOM + new.removeprefix(BOM) if old.startswith(BOM) else new
-        if old and (error := syntax_error(path, encoded(new))) and not syntax_error(path, encoded(old)):
+        if old and (error := self._syntax_error(path, new)) and not self._syntax_error(path, old):
             raise ToolError(f"{error}\nThe file is unchanged.")
         return path, old if version else None, new
+
+    def _syntax_error(self, path: str, text: str) -> str | None:
+        return syntax_error(path, encoded(text)) if self._checks_syntax else None
 
     async def _list(self, call: List) -> str:
         return _page(await in_thread(self._paths, call)) or "No files."

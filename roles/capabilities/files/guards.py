@@ -11,11 +11,13 @@ _ELISION = re.compile(
     r"^\s*(#|//|<!--).*(\.\.\.|…|\b(rest of|remaining|as before|unchanged|existing|omitted|same as|previous)\b).*$",
     re.I | re.M,
 )
+_CODE = re.compile(r"\"\"\"|'''|^(import|from|def|class) ", re.M)  # so the fence is the file's own, as in a docstring
 
 
 def unwrapped(path: str, content: str) -> str:
     """Python that came inside a sentence and a fence, without them."""
-    if "```" not in content or not syntax_error(path, content.encode()):
+    preamble, fence, _ = content.partition("```")
+    if not fence or _CODE.search(preamble) or not syntax_error(path, content.encode()):
         return content
     blocks = fenced_files(content, (path, path))
     if len(blocks) != 1:

@@ -99,3 +99,9 @@ async def test_a_long_file_is_read_in_pages(rig):
     await rig.run(calls(("read_file", {"path": "a.txt"}), ("read_file", {"path": "a.txt", "first_line": 9_999})))
     assert rig.results[0].text.endswith("of 10000]")
     assert rig.results[1].text == "line 9999\nline 10000"
+
+
+async def test_a_broken_module_is_not_mistaken_for_the_example_in_its_docstring(rig):
+    module = '"""Use:\n```python\nimport a\n```\n"""\nx = (\n'
+    await rig.run(writes({"a.py": module, "[slug].tsx": "x"}))
+    assert {path.name: path.read_text() for path in rig.root.iterdir()} == {"a.py": module, "[slug].tsx": "x"}

@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 
 from roles.core.model import Stalled
 from roles.models.prose import fenced_files
-from tests.support.llm import Refuse, Say
+from tests.support.llm import Refuse, Say, calls
 
 
 class Plan(BaseModel):
@@ -88,3 +88,15 @@ def test_the_usual_ways_to_label_a_fence(text):
 
 def test_a_longer_fence_can_hold_shorter_ones():
     assert fenced_files("pkg/a.md\n````\n```\nx\n```\n````") == [("pkg/a.md", "```\nx\n```\n")]
+
+
+@pytest.mark.parametrize(
+    "remark",
+    [
+        'Do not run {"name": "write_file", "arguments": {"path": "a.py", "content": ""}}',
+        "The bug in a.py:\n```\ny = 2\n```",
+    ],
+)
+async def test_what_a_model_with_tools_only_quotes_is_not_run(rig, remark):
+    await rig.run(calls(("write_file", {"path": "a.py", "content": "x = 1\n"})), Say(remark))
+    assert (rig.root / "a.py").read_text() == "x = 1\n"

@@ -159,3 +159,19 @@ async def test_default_models_are_listed_and_current(rig, name):
 
     assert name in litellm.model_cost or name.partition("/")[2] in litellm.model_cost
     assert not rig.notes
+
+
+async def test_a_listed_model_behind_another_providers_gateway_has_an_unknown_cost(rig):
+    await rig.run(model="openai/claude-sonnet-5-5")
+    assert rig.budget.spent.price == "unknown"
+
+
+async def test_a_lone_surrogate_or_an_illegal_name_does_not_poison_the_history(rig):
+    await rig.run(calls(("functions.a b", {})), task="caf\udce9")
+    _, task, reply, _ = rig.requests[1]["messages"]
+    assert (task["content"], reply["tool_calls"][0]["function"]["name"]) == ("caf?", "functions_a_b")
+
+
+async def test_a_complaint_about_one_schema_does_not_switch_tools_off(rig):
+    with pytest.raises(ProviderError, match="Invalid schema"):
+        await rig.run(Refuse(400, "Invalid schema for function 'a': 'format' is not supported"))
