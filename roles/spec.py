@@ -14,11 +14,12 @@ from validation.gate.examples import Example, Kind, flaw
 _DEFINITION = re.compile(r"^(?:async )?(?:def|class) (\w+)(?!\w|\((?:self|cls)\b)", re.M)
 
 # The patterns steer constrained decoding, which small models need. Validation is more forgiving.
-Signature = Annotated[str, Field(json_schema_extra={"pattern": r"^(def |async def |class |[A-Za-z_]+: )"})]
+_PATH = r"^[a-z0-9_]+/[a-z0-9_/]+\.py$"
+Signature = Annotated[str, Field(json_schema_extra={"pattern": r"^(def |async def |class |[A-Z_]+: )"})]
 
 
 class Module(BaseModel, frozen=True):
-    path: str = Field(description="such as PACKAGE/__init__.py", json_schema_extra={"pattern": r"^[a-z0-9_/]+\.py$"})
+    path: str = Field(description="such as PACKAGE/__init__.py", json_schema_extra={"pattern": _PATH})
     interface: tuple[Signature, ...] = Field(
         description="each public function, constant, or class with its methods, as typed Python without bodies"
     )
@@ -34,14 +35,30 @@ class Module(BaseModel, frozen=True):
 
 class Use(Example, frozen=True):
     input: str = Field(
-        description="library: a Python call. cli: the arguments alone, shell-quoted. service: METHOD /path"
+        description="library: a call, such as f(1, 2). cli: the arguments alone, shell-quoted. service: METHOD /path"
     )
-    output: str = Field(description="the exact result: the value's repr, all that is printed, or the response body")
+    output: str = Field(description="what that gives: the value's repr, all that is printed, or the response body")
     stdin: str = Field("", description="cli: piped input. service: the JSON request body")
     status: int | None = Field(None, description="the exit or HTTP status, if not 0 or 200")
 
 
-class Spec(BaseModel, frozen=True):
+_SAMPLE = {
+    "package": "shapes",
+    "kind": "library",
+    "summary": "Measures squares.",
+    "behaviours": ["area(side) returns side * side.", "perimeter(side) returns 4 * side."],
+    "modules": [
+        {
+            "path": "shapes/__init__.py",
+            "interface": ["def area(side: float) -> float", "def perimeter(side: float) -> float"],
+        }
+    ],
+    "third_party_packages": [],
+    "examples": [{"input": "area(3)", "output": "9"}, {"input": "perimeter(1.5)", "output": "6.0"}],
+}
+
+
+class Spec(BaseModel, frozen=True, json_schema_extra={"example": _SAMPLE}):
     """Hand in the spec."""
 
     package: str = Field(description="the import name", json_schema_extra={"pattern": r"^[a-z][a-z0-9_]*$"})
@@ -50,7 +67,7 @@ class Spec(BaseModel, frozen=True):
     # Not "requirements", which small models take to mean packages.
     behaviours: tuple[str, ...] = Field(min_length=1, max_length=60, description="one testable sentence each")
     modules: tuple[Module, ...] = Field(min_length=1, description="as few as will do; a small library is one file")
-    third_party_packages: tuple[str, ...] = Field(description="PyPI names; none if the standard library will do")
+    third_party_packages: tuple[str, ...] = Field(description="PyPI names; [] if the standard library will do")
     examples: tuple[Use, ...] = Field(min_length=1, max_length=20, description="uses with their results")
     environment: tuple[str, ...] = Field((), description="environment variables that it reads, as NAME: meaning")
     notes: str = Field("", description="what else engineer and tester must agree on: formats, seams, assumptions")
@@ -88,6 +105,11 @@ class Spec(BaseModel, frozen=True):
     @classmethod
     def _unnumbered(cls, behaviours: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(re.sub(r"^R\d+[.:)]? ", "", text.strip()) for text in behaviours)
+
+    @field_validator("third_party_packages")
+    @classmethod
+    def _named(cls, packages: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(name for name in packages if name.strip().lower() not in ("", "none", "n/a", "standard library"))
 
     @field_validator("modules")
     @classmethod

@@ -53,7 +53,8 @@ class Tool(Generic[A]):
         parameters = self.arguments.model_json_schema()
         parameters = _plain(parameters, parameters.pop("$defs", {}))
         parameters.pop("description", None)
-        return ToolSchema(name=self.name, description=inspect.getdoc(self.arguments) or "", parameters=parameters)
+        example, description = parameters.pop("example", None), inspect.getdoc(self.arguments) or ""
+        return ToolSchema(name=self.name, description=description, parameters=parameters, example=example)
 
     def parse(self, arguments: str) -> A:
         try:

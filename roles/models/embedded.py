@@ -81,7 +81,11 @@ class Embedded:
                     break
                 pieces.append(chunk.choices[0].delta.content or "")
                 loop.call_soon_threadsafe(request.on_text, pieces[-1], "")
-            usage = Usage(input=chunk.usage.prompt_tokens if chunk.usage else 0, output=len(pieces))
+                if request.is_enough("".join(pieces)):
+                    break
+            # Only the last chunk has a count.
+            sent = chunk.usage.prompt_tokens if chunk.usage else len(json.dumps(request.messages)) // 4
+            usage = Usage(input=sent, output=len(pieces))
             cut_off = chunk.choices[0].finish_reason == "length"
             return Reply(message=message("assistant", "".join(pieces)), cut_off=cut_off, usage=usage)
 

@@ -19,6 +19,7 @@ _RECOVERED = "text_"  # begins the id of a call that was read out of text
 AS_FILES = "Give each file as its path on one line, then its whole content in a fenced code block."
 AS_CALLS = 'To use a tool, reply with only {"name": TOOL, "arguments": {...}}. The tools are:'
 AS_JSON = "Answer with one JSON object with these fields:"
+LIKE_THIS = "For another task, the answer was:"
 
 
 class ToolsUnsupported(Exception):
@@ -55,7 +56,8 @@ def _without_tools(request: Request) -> Request:
     tools = {tool.name: tool for tool in request.tools}
     schema = tools[FINISH].parameters if FINISH in tools and WRITE not in tools else None
     if schema:
-        how = "\n".join((AS_JSON, *_fields(schema)))
+        example = tools[FINISH].example
+        how = "\n".join((AS_JSON, *_fields(schema), *([LIKE_THIS, json.dumps(example)] if example else [])))
     elif FINISH in tools:
         how = AS_FILES
     else:  # a conversation, in which any tool may be wanted
@@ -66,7 +68,21 @@ def _without_tools(request: Request) -> Request:
     for is_reply, group in groupby(history, lambda each: each["role"] == "assistant"):
         text = "\n".join(each.get("content") or "" for each in group)
         messages.append(message("assistant" if is_reply else "user", text))
-    return replace(request, messages=messages, tools=(), schema=schema)
+    wanted = _asked_for(request.messages) if how == AS_FILES else []
+
+    def has_them_all(text: str) -> bool:
+        """After its files, a small model goes on to explain them at length."""
+        return bool(wanted) and dict(fenced_files(without_thoughts(text), wanted)).keys() >= {*wanted}
+
+    return replace(request, messages=messages, tools=(), schema=schema and _closed(schema), is_enough=has_them_all)
+
+
+def _closed(schema: Json) -> Json:
+    """Left open, an object invites fields of the model's own invention."""
+    if "items" in schema:
+        return schema | {"items": _closed(schema["items"])}
+    fields = {name: _closed(field) for name, field in schema.get("properties", {}).items()}
+    return schema | {"properties": fields, "additionalProperties": False} if fields else schema
 
 
 def _fields(schema: Json, indent: str = "") -> Iterator[str]:
