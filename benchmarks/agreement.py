@@ -51,6 +51,11 @@ def like_a_pick_that_passes_most(task: Task, found: Measurement) -> Accepted:
     return like_the_pick(task, found) if 2 * pick(found.evidence, found.probe)[0].passed > len(task.tests) else []
 
 
+def like_the_best_of(accepted: Accepted, found: Measurement) -> Accepted:
+    best = next((each for each in pick(found.evidence, found.probe) if each.candidate in accepted), None)
+    return [candidate for candidate in accepted if best and candidate in (best.candidate, *best.allies)]
+
+
 RULES = {
     "Passes every test": every_test,
     "Passes every test but the suspects": all_but_suspects,
@@ -113,7 +118,8 @@ async def main(options: argparse.Namespace) -> None:
         name = f"{'rulings' if options.model else 'replay'}-{time.strftime('%Y%m%d-%H%M%S')}.jsonl"
         log = Log(options.store / name, [show_notes])
         warn(f"Logging to {log.path}")
-        verdicts["Passes every test after rulings"] = await accepted_after_rulings(tasks, found, model, log)
+        verdicts["Passes every test after rulings"] = ruled = await accepted_after_rulings(tasks, found, model, log)
+        verdicts["That, and behaves like the best such solution"] = list(map(like_the_best_of, ruled, found))
     score(lines, found, verdicts)
 
 
