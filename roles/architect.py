@@ -22,7 +22,8 @@ def architect(desk: Desk, kit: Kit) -> Role[Spec]:
     explorers = Subagents(lambda: [FileTools(desk.workspace), *kit.basic()])
     reading = [FileTools(desk.workspace), explorers] if any(desk.workspace.paths()) else []
     capabilities = (*reading, Inspection(desk), _RealPackages(desk.workshop), *kit.common("architect"))
-    return Role(prompt("architect"), Spec, capabilities, Grants(frozenset({Effect.READ, Effect.NETWORK})))
+    grants = Grants(frozenset({Effect.READ, Effect.NETWORK}))
+    return Role(prompt("architect"), Spec, capabilities, grants, example=prompt("architect_example"))
 
 
 @dataclass

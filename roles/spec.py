@@ -42,23 +42,7 @@ class Use(Example, frozen=True):
     status: int | None = Field(None, description="the exit or HTTP status, if not 0 or 200")
 
 
-_SAMPLE = {
-    "package": "shapes",
-    "kind": "library",
-    "summary": "Measures squares.",
-    "behaviours": ["area(side) returns side * side.", "perimeter(side) returns 4 * side."],
-    "modules": [
-        {
-            "path": "shapes/__init__.py",
-            "interface": ["def area(side: float) -> float", "def perimeter(side: float) -> float"],
-        }
-    ],
-    "third_party_packages": [],
-    "examples": [{"input": "area(3)", "output": "9"}, {"input": "perimeter(1.5)", "output": "6.0"}],
-}
-
-
-class Spec(BaseModel, frozen=True, json_schema_extra={"example": _SAMPLE}):
+class Spec(BaseModel, frozen=True):
     """Hand in the spec."""
 
     package: str = Field(description="the import name", json_schema_extra={"pattern": r"^[a-z][a-z0-9_]*$"})

@@ -72,4 +72,4 @@ def tester(spec: Spec, desk: Desk, kit: Kit, standards: Standards) -> Role[Teste
         RealImports(desk),
         *kit.common("tester", topics=(spec.kind, *spec.third_party_packages)),
     )
-    return Role(prompt("tester"), Tested, capabilities, grants)
+    return Role(prompt("tester"), Tested, capabilities, grants, example=prompt("tester_example"))

@@ -121,7 +121,7 @@ class Agent(Generic[T]):
     async def _ask_model(self) -> Reply:
         while True:
             try:
-                return await self.model.complete(self.session.request())
+                return await self.model.complete(replace(self.session.request(), example=self.role.example))
             except Overflow:
                 if not any([await capability.make_room() for capability in self.role.capabilities]):
                     raise

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 Json = dict[str, Any]
 
@@ -32,7 +32,6 @@ class ToolSchema(BaseModel, frozen=True):
     name: str
     description: str
     parameters: Json
-    example: Json | None = Field(None, exclude=True)  # of arguments, for models too small to follow a schema
 
 
 class Usage(BaseModel, frozen=True):
@@ -76,6 +75,7 @@ class Request:
     messages: Sequence[Json]
     tools: Sequence[ToolSchema] = ()
     schema: Json | None = None  # constrains the reply's text to JSON of this shape
+    example: str = ""  # of a whole reply, for a model that is too small for tools
     is_enough: Callable[[str], bool] = lambda text: False  # a slow model may stop once its text is
     on_text: Callable[[str, str], None] = lambda prose, arguments: None  # hears the reply as it streams
 

@@ -25,3 +25,4 @@ class Role(Generic[T]):
     capabilities: Sequence[Capability] = ()
     grants: Grants = field(default_factory=Grants)
     max_steps: int = 60  # in one turn
+    example: str = ""  # a reply to another task, shown only to models without tool calls

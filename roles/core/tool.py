@@ -53,8 +53,7 @@ class Tool(Generic[A]):
         parameters = self.arguments.model_json_schema()
         parameters = _plain(parameters, parameters.pop("$defs", {}))
         parameters.pop("description", None)
-        example, description = parameters.pop("example", None), inspect.getdoc(self.arguments) or ""
-        return ToolSchema(name=self.name, description=description, parameters=parameters, example=example)
+        return ToolSchema(name=self.name, description=inspect.getdoc(self.arguments) or "", parameters=parameters)
 
     def parse(self, arguments: str) -> A:
         try:

@@ -56,14 +56,14 @@ def _without_tools(request: Request) -> Request:
     tools = {tool.name: tool for tool in request.tools}
     schema = tools[FINISH].parameters if FINISH in tools and WRITE not in tools else None
     if schema:
-        example = tools[FINISH].example
-        how = "\n".join((AS_JSON, *_fields(schema), *([LIKE_THIS, json.dumps(example)] if example else [])))
+        how = "\n".join((AS_JSON, *_fields(schema)))
     elif FINISH in tools:
         how = AS_FILES
     else:  # a conversation, in which any tool may be wanted
         how = "\n".join((AS_CALLS, *map(_outline, request.tools)))
     system, *history = request.messages
-    messages = [message("system", f"{system['content']}\n{how}")]
+    sample = f"\n{LIKE_THIS}\n{request.example}" if request.example else ""
+    messages = [message("system", f"{system['content']}\n{how}{sample}")]
     # Chat templates want the two sides to alternate, so tool results join the user's turn.
     for is_reply, group in groupby(history, lambda each: each["role"] == "assistant"):
         text = "\n".join(each.get("content") or "" for each in group)
