@@ -1,4 +1,4 @@
-"""The part of a project's pytest options that the gate honours: how to load tests, never which ones to drop."""
+"""The part of a project's pytest options that the gate honours: those that say how to find and load tests."""
 
 import configparser
 import re
@@ -9,8 +9,9 @@ from typing import Any
 
 from sandbox.workspace import Files
 
-# Test files that --ignore leaves out are run afterwards; it is kept for the sake of other files that cannot be loaded.
-_HONOURED = re.compile(r"--(doctest-.*|import-mode|asyncio-mode|anyio-mode|ds|ignore|ignore-glob)|-p")
+# The tests that these leave out are run afterwards.
+_SELECTING = "--ignore|--ignore-glob|--deselect|-k|-m"
+_HONOURED = re.compile(f"--doctest-.*|--import-mode|--asyncio-mode|--anyio-mode|--ds|-p|{_SELECTING}")
 _SECTIONS = (
     ("pytest.toml", ("pytest",)),
     (".pytest.toml", ("pytest",)),

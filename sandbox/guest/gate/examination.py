@@ -71,7 +71,9 @@ class Examination:
 
     def _discount_idle_tests(self) -> None:
         tests, imports = self._real.tests, self._real.imports
-        idle = {key for key in self._having("passed") if self._checks.made_by(tests[key])}
+        functions = {(test.path, test.function): test for test in tests.values()}
+        checking = {function for function, test in functions.items() if self._checks.made_by(test)}
+        idle = {key for key in self._having("passed") if (tests[key].path, tests[key].function) in checking}
         for key in self._having("passed") - idle:
             self._discount(key, "It asserts nothing that could be false.")
         loader = hollow_loader(self._project, imports)

@@ -44,13 +44,15 @@ class Test:
     id: str
     path: str
     function: str
-    owners: list[str]
+    cases: int = 1
+    """How many sets of parameters its function has."""
+    owners: list[str] = field(default_factory=list)
     """Its class and that class's bases."""
-    origin: str
+    origin: str = ""
     """The file with the test's `def`, or "" for a generated test or a doctest."""
-    line: int
+    line: int = 0
     """0 if only the name is known."""
-    takes_fixtures: bool
+    takes_fixtures: bool = True
 
 
 @dataclass

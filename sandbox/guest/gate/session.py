@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import faulthandler
+import gc
 import inspect
 import json
 import os
 import signal
 import sys
-from collections import Counter
-from collections.abc import Generator, Sequence
-from contextlib import suppress
+from collections.abc import Generator
 from dataclasses import asdict
 from typing import Any, NoReturn
 
@@ -21,7 +20,8 @@ from _pytest.assertion import util as assertion
 from .failures import clip, compare, explain
 from .integrity import Integrity
 from .project import ROOT, SCRATCH, Project, relative
-from .records import Fault, Imports, Job, Result, Test
+from .records import Fault, Imports, Job, Result
+from .roster import roster
 
 STACK = SCRATCH / "stack"
 SHOW_STACK = signal.SIGUSR2
@@ -106,8 +106,9 @@ class Reporter:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> NoReturn:
-        """Run all that was collected: a hook may reorder the tests, but not drop them."""
-        tests = _identify(list(dict.fromkeys([*session.items, *self._items])), self._project)
+        tests = roster(self._project, self._items, session.items)
+        if len(tests) < len(self._items):
+            gc.freeze()  # Or each collection of garbage would wade through the cases that are not in the sample.
         # Libraries that read their settings at import must not be loaded before whatever made those settings.
         configured = any(self._environment.get(k) != v for k, v in os.environ.items() if not k.startswith("PYTEST"))
         self._send("collected", [vars(test) for test in tests.values()])
@@ -208,34 +209,6 @@ def _outcome(report: pytest.TestReport) -> str:
     if report.skipped:
         return "xfailed" if hasattr(report, "wasxfail") else "skipped"
     return "failed" if report.when == "call" else "error"
-
-
-def _identify(items: Sequence[pytest.Item], project: Project) -> dict[pytest.Item, Test]:
-    seen: Counter[str] = Counter()
-    tests = {}
-    for item in items:
-        path = relative(str(item.path))
-        function = item.nodeid.partition("::")[2].partition("[")[0]
-        seen[f"{path}::{function}"] += 1
-        key = f"{path}::{function}#{seen[f'{path}::{function}']}"
-        owners = [owner.__name__ for owner in getattr(getattr(item, "cls", None), "__mro__", ())]
-        origin, line, takes_fixtures = "", 0, True
-        if isinstance(item, pytest.Function):
-            parameters = getattr(getattr(item, "callspec", None), "params", {})
-            takes_fixtures = bool(owners or set(item._fixtureinfo.argnames) - set(parameters))
-            takes_fixtures = takes_fixtures or any(mark.kwargs.get("indirect") for mark in item.iter_markers())
-            origin, line = _origin(item, path, project)
-        tests[item] = Test(key, item.nodeid, path, function, owners, origin, line, takes_fixtures)
-    return tests
-
-
-def _origin(item: pytest.Function, path: str, project: Project) -> tuple[str, int]:
-    with suppress(AttributeError, ValueError):
-        code = inspect.unwrap(item.function).__code__
-        if code.co_name == item.originalname and relative(code.co_filename) in project.content:
-            return relative(code.co_filename), code.co_firstlineno
-    # A decorator or a hook has put something else in the test's place.
-    return (path if f"def {item.originalname}(".encode() in project.content.get(path, b"") else ""), 0
 
 
 def _imports(libraries: bool) -> Imports:

@@ -46,7 +46,7 @@ def absentees(project: Project, suites: list[Suite]) -> Iterator[tuple[Test, Res
             headline = reason or "pytest does not collect this test."
             for number in range(missing.cases):
                 name = f"{missing.path}::{missing.function}" + (f"[missing {number + 1}]" if missing.cases > 1 else "")
-                test = Test(name, name, missing.path, missing.function, [], "", 0, False)
+                test = Test(name, name, missing.path, missing.function)
                 yield test, Result("skipped" if reason else "unreached", "collect", "test", headline, headline)
 
 
@@ -88,7 +88,7 @@ def _missing(project: Project, suites: list[Suite]) -> Iterator[Definition]:
     for test in (test for suite in suites for test in suite.run.tests.values()):
         # A method may be collected through a subclass elsewhere, and a function in a file that imports it.
         for place in test.owners or {test.path, test.origin}:
-            found[place][test.function.rpartition("::")[2]] += 1
+            found[place][test.function.rpartition("::")[2]] = test.cases
     for definition in project.definitions():
         names = found[definition.owner or definition.path]
         # Libraries that expand a test into several add a number to its name.

@@ -51,13 +51,13 @@ class Supervisor:
         """One session. True if it broke off in a test."""
         worker = _Worker(self.project, job)
         key, began = "", time.monotonic()
-        limit = 3 * self._test_seconds
+        limit, usual = 3 * self._test_seconds, self._usual_limit(run)
         try:
             while event := worker.read(min(began + limit, self.deadline)):
                 kind, content = event
                 if kind == "started":
                     key, began = content, time.monotonic()
-                    limit = job.limits.get(key) or self._usual_limit(run)
+                    limit = job.limits.get(key, usual)
                 elif kind == "result":
                     result = run.results[key] = Result(**{**content, "seconds": time.monotonic() - began})
                     key = ""
@@ -83,8 +83,6 @@ class Supervisor:
     def _usual_limit(self, run: Run) -> float:
         """Once a test has hung, others probably will: they get less time, so that the run still ends soon."""
         hangs = sum(result.outcome == "timeout" for result in run.results.values())
-        if not hangs:
-            return self._test_seconds
         slowest = max((result.seconds for result in run.results.values() if result.passed), default=0.0)
         return min(self._test_seconds, max(self._test_seconds / 2**hangs, 1 + 3 * slowest))
 

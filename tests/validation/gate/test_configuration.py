@@ -7,10 +7,10 @@ from validation.gate.installation import import_roots, site_files
 @pytest.mark.parametrize(
     ("path", "text"),
     [
-        ("pytest.ini", "\ufeff[pytest]\r\naddopts = -k 'a b' --doctest-modules\r\n  -p no:unittest -p mine -x\r\n"),
+        ("pytest.ini", "\ufeff[pytest]\r\naddopts = --tb 'a b' --doctest-modules\r\n  -p no:unittest -p mine -x\r\n"),
         ("setup.cfg", "[tool:pytest]\naddopts = --cov 100% --doctest-modules -p mine"),
-        ("pyproject.toml", "[tool.pytest.ini_options]\naddopts = '--doctest-modules -m fast -p mine'"),
-        ("pyproject.toml", "[tool.pytest]\naddopts = ['--doctest-modules', '-p', 'mine', '--deselect=a.py']"),
+        ("pyproject.toml", "[tool.pytest.ini_options]\naddopts = '--doctest-modules -n 4 -p mine'"),
+        ("pyproject.toml", "[tool.pytest]\naddopts = ['--doctest-modules', '-p', 'mine', '--maxfail=1']"),
     ],
 )
 def test_options_that_load_tests_are_kept_and_the_rest_dropped(path, text):

@@ -1,6 +1,7 @@
 import asyncio
 import textwrap
 import tomllib
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -159,6 +160,17 @@ async def test_suite_that_cannot_load_is_a_fault(box, files, blame, words):
     [fault] = (await Gate(box).examine(files)).faults
     assert fault.blame == blame
     assert words in fault.message
+
+
+async def test_thousands_of_deselected_cases_are_sampled(box):
+    stress = """
+        import pytest
+        @pytest.mark.stress
+        @pytest.mark.parametrize("n", range(2000))
+        def test_stress(n): assert n < 1000
+    """
+    files = project(ADD, TEST_ADD, test_stress=stress) | {"pytest.ini": b"[pytest]\naddopts = -m 'not stress'"}
+    assert Counter(outcomes(await Gate(box).run(files)).values()) == {"passed": 101, "failed": 100}
 
 
 async def test_flaky_tests_are_named(box):
