@@ -34,12 +34,12 @@ def check(
     from validation import gate
 
     with expected_errors(as_json):
-        chosen = settings.load(context.params)
+        chosen = settings.load(context.params, dotenv=False)  # or the project could set its own threshold
         if not directory.is_dir():
             raise BadInput(f"{directory} is not a folder. Pass the folder that holds the project and its tests.")
         if junit and (junit.is_dir() or not junit.parent.is_dir()):
             raise BadInput(f"--junit: {junit} cannot be written. Pass a file in a folder that exists.")
-        verdict, evidence, strength = wait_for(_judge(Workspace(directory).snapshot(), chosen))
+        verdict, evidence, strength = wait_for(_judge(Workspace(directory, with_fixtures=True).snapshot(), chosen))
         if junit:
             junit.write_text(gate.junit(evidence), encoding="utf-8")
     if as_json:
@@ -79,6 +79,8 @@ def _summary(verdict: "Verdict", evidence: "Evidence", strength: "Strength") -> 
     return {
         "verdict": "pass" if verdict.passed else "fail",
         "score": verdict.score,
+        "run_id": None,
+        "output_dir": None,
         "reasons": verdict.reasons,
         **evidence.model_dump(mode="json"),
         "strength": strength.model_dump(mode="json"),

@@ -58,3 +58,9 @@ def test_missing_engine_ends_with_status_3(trivet_check, tmp_path, monkeypatch):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none.sock")
     result = trivet_check(".", "--json")
     assert (result.exit_code, json.loads(result.stdout)["verdict"]) == (3, "error")
+
+
+def test_a_project_cannot_set_its_own_threshold(trivet_check, half_right, monkeypatch):
+    (half_right / ".env").write_text("TRIVET_PASS_THRESHOLD=0")
+    monkeypatch.chdir(half_right)
+    assert trivet_check(".").exit_code == 1
