@@ -14,29 +14,23 @@ from roles.core.permissions import Answer, Question
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
-class TerminalApprover:
-    def __init__(self, console: Console, keyboard: asyncio.Lock) -> None:
-        """Whoever reads from the terminal holds `keyboard`."""
-        self._console, self._keyboard = console, keyboard
-
-    async def ask(self, question: Question) -> Answer:
-        async with self._keyboard:
-            title = Text(verbatim(f"{question.agent} asks: {question.title}"))
-            self._console.print(Panel(_coloured(question.preview), title=title, title_align="left"), soft_wrap=False)
-            if question.for_session:
-                self._console.print(Text(f"For the session means: {verbatim(question.for_session)}", "dim"))
-            choices = "[y]es, for the [s]ession, [n]o" if question.for_session else "[y]es, [n]o"
-            session: PromptSession[str] = PromptSession(f"Allow? {choices}, or type why not: ")
-            while True:
-                try:
-                    typed = (await session.prompt_async(handle_sigint=False)).strip()
-                except KeyboardInterrupt:
-                    signal.raise_signal(signal.SIGINT)  # as anywhere else in a turn, Ctrl-C ends it
-                    await asyncio.Future()
-                except EOFError:
-                    return Answer("no")
-                if answer := _answer(typed, question):
-                    return answer
+async def ask(question: Question, console: Console) -> Answer:
+    # Not the panel's title, which would be cut to fit.
+    console.print(Text(verbatim(f"{question.agent} asks: {question.title}"), "bold"))
+    console.print(Panel(_coloured(question.preview)), soft_wrap=False)
+    if question.for_session:
+        console.print(Text(f"For the session means: {verbatim(question.for_session)}", "dim"))
+    choices = "[y]es, for the [s]ession, [n]o" if question.for_session else "[y]es, [n]o"
+    session = PromptSession[str](f"Allow? {choices}, or type why not: ")
+    while True:
+        try:
+            if answer := _answer((await session.prompt_async(handle_sigint=False)).strip(), question):
+                return answer
+        except KeyboardInterrupt:
+            signal.raise_signal(signal.SIGINT)  # as anywhere else in a turn, Ctrl-C ends it
+            await asyncio.Future()
+        except EOFError:
+            return Answer("no")
 
 
 def _answer(typed: str, question: Question) -> Answer | None:

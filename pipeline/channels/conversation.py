@@ -12,7 +12,7 @@ from prompt_toolkit.patch_stdout import patch_stdout
 from rich.console import Console
 from rich.text import Text
 
-from pipeline.channels.approval import TerminalApprover
+from pipeline.channels.approval import ask
 from pipeline.channels.questions import is_attended
 from pipeline.channels.text import one_line, printable
 from pipeline.chat import Chat, open_chat
@@ -23,7 +23,7 @@ from pipeline.settings import Settings
 from roles.assistant import NAME
 from roles.core.events import Event, Noted, Replied, Returned, Streamed, Told
 from roles.core.model import Stalled
-from roles.core.permissions import Nobody
+from roles.core.permissions import Answer, Nobody, Question
 from roles.core.tool import ToolError
 
 
@@ -33,29 +33,38 @@ class Terminal:
         self._one_shot = one_shot
         self._console = Console(stderr=one_shot, soft_wrap=True)
         self._keyboard = asyncio.Lock()
+        self._waiting = self._console.status("")  # a spinner, while the assistant has nothing to show
         self._in_line = False
 
     def show(self, event: Event) -> None:
         match event:
             case Streamed() if event.text and event.agent == NAME and not self._one_shot:
+                self._waiting.stop()
                 self._console.print(Text(printable(event.text)), end="")
                 self._in_line = True
             case Replied():
                 self._say("")
+                self._spin()
+            case Told() if event.sender == "user":
+                self._spin()
             case Returned():
                 who = "" if event.agent == NAME else f"{event.agent}: "
-                self._say(
-                    f"  {one_line(who + event.caption, 70)}: {one_line(event.text, 110)}", "dim" if event.ok else "red"
-                )
-            case Told() if event.sender not in ("user", "trivet"):
+                line = one_line(f"{who}{one_line(event.caption, 60)}: {event.text}", self._console.width - 2)
+                self._say(f"  {line}", "dim" if event.ok else "red")
+                self._spin()
+            case Told() if event.sender != "trivet":
                 self._say(f"  {event.sender}: {one_line(event.text, 160)}", "dim")
             case Noted():
                 self._say(one_line(event.text, 600), "yellow")
 
+    async def ask(self, question: Question) -> Answer:
+        async with self._keyboard:
+            self._say("")
+            return await ask(question, self._console)
+
     async def converse(self, session: OpenSession, settings: Settings, prompt: str | None) -> bool:
         """False if the one prompt got no answer."""
-        approver = TerminalApprover(self._console, self._keyboard) if is_attended() else Nobody()
-        async with open_chat(session, settings, approver) as chat:
+        async with open_chat(session, settings, self if is_attended() else Nobody()) as chat:
             if prompt:
                 return await self._answer_once(chat, prompt)
             self._say(f"Session {chat.id} in {session.workspace}. /help lists commands; Ctrl-D leaves.", "dim")
@@ -70,6 +79,8 @@ class Terminal:
         except (Stalled, ToolError) as reason:
             self._say(f"Stopped: {reason}", "red")
             return False
+        finally:
+            self._say("")
         Console(soft_wrap=True).print(Text(printable(answer)))
         return True
 
@@ -80,6 +91,7 @@ class Terminal:
         while True:
             try:
                 async with self._keyboard:
+                    self._say("")
                     with patch_stdout(raw=True):  # a background job may print meanwhile
                         line = (await lines.prompt_async()).strip()
             except KeyboardInterrupt:
@@ -113,7 +125,12 @@ class Terminal:
         else:
             turn.result()
 
+    def _spin(self) -> None:
+        if self._console.is_terminal and not self._keyboard.locked():
+            self._waiting.start()
+
     def _say(self, text: str, style: str = "") -> None:
+        self._waiting.stop()
         if self._in_line:
             self._console.print()
         self._in_line = False

@@ -148,3 +148,14 @@ def test_an_interrupted_run_leaves_no_container_and_no_output(server, flags, eng
         time.sleep(0.2)
     assert not exists()
     assert [path.name for path in Path().iterdir()] == ["my problem.txt"]
+
+
+def test_other_scripts_survive_a_locale_that_lacks_them(trivet, server, flags):
+    Path("my problem.txt").write_bytes("\ufeff加法: adds numbers\r\n".encode())
+    refusing = calc.code(calc.CORE.replace("return a * 2", "raise ValueError('不行')"))
+    server.script(architect=[calc.spec(summary="加法器")], engineer=[refusing], tester=[calc.suite()])
+    legacy = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONIOENCODING": "cp1252"}
+    done = trivet(*flags, "--max-iterations", 1, **legacy)
+    assert (done.returncode, "ValueError: ??" in done.stdout) == (1, True)
+    assert server.requests["architect"][0]["messages"][1]["content"] == "加法: adds numbers"
+    assert "加法器" in Path("adder/README.md").read_text(encoding="utf-8")

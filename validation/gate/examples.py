@@ -108,7 +108,9 @@ def as_command(kind: Kind, example: Example, tag: str, modules: Sequence[str]) -
     if kind == "library":
         call = _call(example, modules)
         shown = call["expression"] if call["prints"] else f"print(repr({call['expression']}))"
-        program = "\n".join(filter(None, [call["imports"], call["statements"], shown]))
+        program = ("\n" if call["statements"] else "; ").join(
+            filter(None, [call["imports"], call["statements"], shown])
+        )
         return f"docker run --rm {shlex.quote(tag)} python -c {_quote(program)}"
     run = shlex.join(["docker", "run", "--rm", *(["-i"] if example.stdin else []), tag, *shlex.split(example.input)])
     if not (text := _stdin(example)):
