@@ -20,7 +20,7 @@ MAX_LESSONS = 3  # from one run
 
 
 class Remember(BaseModel):
-    """Keep a lasting fact or preference for later sessions, if the user confirms it. Never a secret."""
+    """Keep a lasting fact or preference for later sessions. This asks the user to confirm it. Never a secret."""
 
     text: str = Field(description=f"one sentence, at most {MAX_LENGTH} characters")
     about: Literal["user", "project"]

@@ -18,7 +18,7 @@ from sandbox.workspace import WorkspaceError
 
 
 class Command(BaseModel):
-    """Run a shell command at the project's root, in a sandbox with no network.
+    """Run a POSIX sh command at the project's root, in a sandbox with no network.
     Imported packages are installed for you. Background processes end with the command."""
 
     command: str = Field(pattern=r"^[^\x00]*$")
@@ -26,7 +26,7 @@ class Command(BaseModel):
 
 
 class JobCommand(Command):
-    """Run a shell command at the project's root, in a sandbox with no network.
+    """Run a POSIX sh command at the project's root, in a sandbox with no network.
     Imported packages are installed for you. For a server or a long task set `background`; do not use `&`."""
 
     background: bool = Field(False, description="return a job id at once; no timeout; later commands can reach it")
