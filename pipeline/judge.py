@@ -1,6 +1,5 @@
 """Judges code against the run's own copy of the tests, in a container where no role has been."""
 
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -31,7 +30,6 @@ class Attempt:
     evidence: Evidence
     problems: tuple[Problem, ...]
     verdict: Verdict = field(default_factory=lambda: Verdict(passed=False, score=0))
-    seconds: float = 0.0  # that the evidence took
     build_log: str = ""  # of a Dockerfile that did not build
     answers: Mapping[str, ExampleResult] = field(default_factory=dict)  # empty until the tests are met
     strength: Strength | None = None
@@ -104,10 +102,8 @@ class Judge:
         environment = await self._workshop.environment(sources)
         problems = await self._desk.import_problems(sources)
         attempt = Attempt(code, self.suite, dict(self.examples), environment, Evidence(), problems)
-        gate = await self._gate(sources)
-        began = time.monotonic()
-        evidence = await gate.examine(self.files(attempt))
-        self._attempts.insert(0, self._decided(replace(attempt, evidence=evidence, seconds=time.monotonic() - began)))
+        evidence = await (await self._gate(sources)).examine(self.files(attempt))
+        self._attempts.insert(0, self._decided(replace(attempt, evidence=evidence)))
         return self._attempts[0]
 
     def announce(self, attempt: Attempt) -> Attempt:
@@ -126,8 +122,7 @@ class Judge:
 
     async def measure(self, attempt: Attempt, seconds: float = MUTATION_SECONDS) -> Strength:
         gate = await self._gate({**attempt.code, **attempt.suite})
-        # Coverage comes first, and needs about as long as the tests took.
-        return await gate.measure(self.files(attempt), attempt.evidence, attempt.seconds + seconds)
+        return await gate.measure(self.files(attempt), attempt.evidence, seconds)
 
     async def _gate(self, sources: Files) -> Gate:
         box = await self._desk.container(sources)

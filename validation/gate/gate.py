@@ -17,6 +17,7 @@ from validation.gate.installation import import_roots, site_files
 
 TEST_SECONDS = 20.0
 SUITE_SECONDS = 1800.0
+COVERAGE_SECONDS = 120.0
 
 _SCRATCH = "/tmp/trivet-gate"
 _START = f"import sys; sys.path[0] = '{_SCRATCH}'; from trivet_gate.main import main; main()"
@@ -51,12 +52,13 @@ class Gate:
         return await self._gather("examine", files)
 
     async def measure(self, files: Files, evidence: Evidence, seconds: float) -> Strength:
-        """Coverage and mutation by the tests that passed and count, as far as they get in `seconds`."""
+        """Coverage by the tests that passed and count, and then as many mutants as fit into `seconds`."""
         counted = sorted({f"{case.path}::{case.function}" for case in evidence.cases if case.passed and case.counted})
-        if not counted or seconds <= sum(case.seconds for case in evidence.cases):
+        if not counted or 2 * sum(case.seconds for case in evidence.cases) >= COVERAGE_SECONDS:
             return Strength()
         async with self._turn:
-            return Strength.model_validate(await self._ask("measure", files, seconds, counted=counted) or {})
+            answer = await self._ask("measure", files, COVERAGE_SECONDS + seconds, counted=counted, mutating=seconds)
+        return Strength.model_validate(answer or {})
 
     async def _process(self) -> Command:
         """The guest, waiting for its order in an empty container."""

@@ -44,7 +44,7 @@ def serve(order: dict[str, Any], waited: float) -> dict[str, Any]:
     supervisor = Supervisor(order["test_seconds"], order["seconds"] - waited)
     options = tuple(order["options"])
     if order["task"] == "measure":
-        return Measurement(supervisor, options, set(order["counted"])).take()
+        return Measurement(supervisor, options, set(order["counted"])).take(order["mutating"])
     suites = run_suites(supervisor, options, Probe())
     if order["task"] == "examine":
         checks = Checks(supervisor.project)

@@ -71,7 +71,7 @@ class Measurement:
                     for line in result.findings["lines"]:
                         self._reach[line].add(key)
 
-    def take(self) -> dict[str, Any]:
+    def take(self, seconds: float) -> dict[str, Any]:
         if not self._passing or any(suite.run.out_of_time for suite in self._suites):
             return {}
         project = self._project
@@ -81,7 +81,7 @@ class Measurement:
         mutants = [mutant for path in paths for mutant in mutants_of(path, project.tree(path))]
         # In a shuffled order, those that fit into the time are a fair sample.
         random.Random(0).shuffle(mutants)
-        fates = list(self._try(mutants))
+        fates = list(self._try(mutants, seconds))
         survivors = sorted((mutant for mutant, killed in fates if not killed), key=lambda m: (m.path, m.old.lineno))
         return {
             "coverage": round(100 * sum(covered) / len(covered), 1) if covered else None,
@@ -93,10 +93,11 @@ class Measurement:
             ],
         }
 
-    def _try(self, mutants: list[Mutant]) -> Iterator[tuple[Mutant, bool]]:
+    def _try(self, mutants: list[Mutant], seconds: float) -> Iterator[tuple[Mutant, bool]]:
         imports = self._suites[0].run.imports
         preload(imports, self._project)
         loader = Loader(self._project, imports.own.values())
+        self._supervisor.deadline = min(self._supervisor.deadline, time.monotonic() + seconds)
         for mutant in mutants:
             keys, killed = self._tests_of(mutant.path, mutant.statement), False
             for suite in self._suites:
