@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pipeline.errors import BadInput
-from roles.suite import USER_TESTS
+from roles.suite import USER_TESTS, is_test_file
 from sandbox.workspace import Files, Workspace, is_secret
 
 MAX_TEXT = 256 * 1024  # bytes
@@ -33,7 +33,7 @@ def read_user_tests(folder: Path) -> Files:
     if not folder.is_dir():
         raise BadInput(f"--tests: {folder} is not a folder.")
     files = Workspace(folder).snapshot()
-    if not any(Path(path).match("test_*.py") or path.endswith("_test.py") for path in files):
+    if not any(map(is_test_file, files)):
         raise BadInput(f"--tests: {folder} holds no test_*.py or *_test.py file.")
     if secrets := [path for path in folder.rglob("*") if is_secret(path.relative_to(folder).as_posix())]:
         raise BadInput(f"--tests: the model would see {secrets[0]}, which may hold secrets. Rename or move it.")

@@ -57,13 +57,19 @@ def memory_store() -> Store:
     return Store(data_folder() / "memory.sqlite")
 
 
+def new_folder(parent: Path) -> Path:
+    """A private one, whose name is the id of a run or a session."""
+    folder = parent / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+    folder.mkdir(mode=0o700, parents=True)
+    return folder
+
+
 class Run:
     """A folder that holds the log and each role's workspace, whatever becomes of the run."""
 
     def __init__(self, budget: Budget, listeners: Sequence[log.Listener] = ()) -> None:
-        self.id = f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-        self.folder = runs_folder() / self.id
-        self.folder.mkdir(mode=0o700, parents=True)
+        self.folder = new_folder(runs_folder())
+        self.id = self.folder.name
         self.log = log.Log(self.folder / LOG, listeners)
         self.budget = budget
 

@@ -1,7 +1,6 @@
 """Where chat sessions are kept: each is a folder with its log, and can be listed, searched and resumed."""
 
 import re
-import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import Literal
 from filelock import FileLock, Timeout
 
 from pipeline.errors import BadInput
-from pipeline.runs import LOG, data_folder
+from pipeline.runs import LOG, data_folder, new_folder
 from roles.core.events import Event, Replied, Told
 from roles.core.log import Listener, Log, UnreadableLog, read
 
@@ -76,8 +75,7 @@ def sessions_folder() -> Path:
 
 @contextmanager
 def create(workspace: Path, listeners: Sequence[Listener] = ()) -> Iterator[OpenSession]:
-    folder = sessions_folder() / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-    folder.mkdir(mode=0o700, parents=True)
+    folder = new_folder(sessions_folder())
     Log(folder / LOG).append(Opened(workspace=str(workspace.resolve())))
     with reopen(folder.name, listeners) as session:
         yield session

@@ -17,11 +17,15 @@ class Place(NamedTuple):
     function: str  # empty for a file's support code
 
 
+def is_test_file(path: str) -> bool:
+    return PurePosixPath(path).match("test_*.py") or path.endswith("_test.py")
+
+
 def tests_in(files: Files) -> dict[Place, Function]:
     return {
         Place(path, name): node
         for path, tree in trees(files).items()
-        if PurePosixPath(path).match("test_*.py") or path.endswith("_test.py")
+        if is_test_file(path)
         for name, node in functions(tree)
         if _is_test(node)
     }

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import os
 import secrets
 import time
 from collections.abc import Iterator
@@ -10,8 +9,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from platformdirs import user_cache_path
 from pydantic import TypeAdapter, ValidationError
+
+from sandbox.cache import cache_folder
 
 T = TypeVar("T")
 
@@ -20,7 +20,7 @@ DAY = 24 * 3600
 
 def cache_root() -> Path:
     """The folder's name is the version of every format in it."""
-    return Path(os.environ.get("TRIVET_CACHE_DIR") or user_cache_path("trivet")).absolute() / "imports-v1"
+    return cache_folder() / "imports-v1"
 
 
 def digest(*parts: object) -> str:
