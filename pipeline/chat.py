@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from pipeline import casting, outfit
 from pipeline.errors import EXPECTED
 from pipeline.flow import carry_out
+from pipeline.records import Record
 from pipeline.runs import Job, Run
 from pipeline.sessions import OpenSession
 from pipeline.settings import Settings
@@ -98,15 +99,12 @@ class _Pipeline(Capability):
 
     async def _build(self, call: Build) -> str:
         run = Run(self.agent.budget, [self.agent.log.show])
-        delivered = run.folder / "project"
-        job = Job(
-            call.description, self.settings.model_copy(update={"output_dir": delivered}), folder=self.workspace.root
-        )
+        job = Job(call.description, self.settings, folder=self.workspace.root, delivers=False)
         try:
             report = await carry_out(job, run)
             # Through the workspace, so that /undo covers it.
             folder = self._target(call)
-            for path, content in Workspace(delivered).snapshot().items():
+            for path, content in Record(run.folder).project().items():
                 if not self.agent.permissions.denying_path(Effect.WRITE, f"{folder}/{path}".removeprefix("./")):
                     self.workspace.write(f"{folder}/{path}", content)
         except EXPECTED as error:

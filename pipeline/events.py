@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from pipeline.report import Report, Ruled
 from roles.core.events import Event
 from roles.spec import Spec
 from validation.gate import Evidence, Verdict
@@ -12,10 +13,11 @@ class Started(Event, frozen=True):
     """All that a replay needs, apart from the replies."""
 
     kind: Literal["started"] = "started"
+    task: Literal["build", "revise", "scheduled"] = "build"
     description: str
-    user_tests: dict[str, str]  # base64
-    models: dict[str, str]
-    rules: dict[str, Any]  # the settings that steer the run
+    user_tests: dict[str, str] = {}  # base64
+    models: dict[str, str] = {}
+    rules: dict[str, Any] = {}  # the settings that steer the run
 
 
 class Specified(Event, frozen=True):
@@ -32,21 +34,12 @@ class Judged(Event, frozen=True):
     evidence: Evidence
     examples: dict[str, ExampleResult]
     versions: dict[str, str]
-
-
-class Ruled(Event, frozen=True):
-    kind: Literal["ruled"] = "ruled"
-    subject: str
-    claim: str
-    upheld: bool
-    reason: str
+    files: dict[str, str] = {}  # the code and the tests, decoded with surrogateescape
 
 
 class Ended(Event, frozen=True):
     kind: Literal["ended"] = "ended"
-    verdict: Literal["pass", "fail", "error"]
-    reasons: tuple[str, ...] = ()
-    output_dir: str | None = None
+    report: Report | None = None  # None if it was interrupted
 
 
 KINDS = (Started, Specified, Judged, Ruled, Ended)

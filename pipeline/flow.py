@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 from pipeline.contest import Contest
 from pipeline.delivery import deliver
-from pipeline.events import Ended
 from pipeline.judge import Attempt, Judge
 from pipeline.referee import Referee
-from pipeline.report import Report, documents, report_on
+from pipeline.report import Report
+from pipeline.reporting import documents, report_on
 from pipeline.runs import Job, Run
 from pipeline.stage import Stage, set_stage
 from pipeline.team import Engineer, Tester, specify
@@ -23,15 +23,7 @@ PATIENCE = 2  # rounds without progress
 
 
 async def carry_out(job: Job, run: Run) -> Report:
-    try:
-        report = await _flow(job, run)
-    except BaseException as error:
-        if run.budget.spent.tokens:
-            run.log.note(f"The work so far is kept in {run.folder}")
-        run.log.append(Ended(verdict="error", reasons=(str(error) or "Interrupted.",)))
-        raise
-    run.log.append(Ended(verdict=report.verdict, reasons=report.reasons, output_dir=report.output_dir))
-    return report
+    return await run.conduct(_flow(job, run))
 
 
 async def _flow(job: Job, run: Run) -> Report:
@@ -61,7 +53,9 @@ async def _flow(job: Job, run: Run) -> Report:
 
     # Last of all, so that an interrupted run has either delivered nothing or is over.
     files = {**judge.files(best), **documents(spec, report, job.description)}
-    return report.model_copy(update={"output_dir": str(deliver(files, settings.output_dir, spec.name))})
+    kept = run.keep(files)
+    target = deliver(files, settings.output_dir, spec.name) if job.delivers else kept
+    return report.model_copy(update={"output_dir": str(target)})
 
 
 @dataclass

@@ -116,6 +116,10 @@ class Judge:
                 evidence=attempt.evidence,
                 examples=dict(attempt.answers),
                 versions=dict(attempt.environment.versions),
+                files={
+                    path: text.decode(errors="surrogateescape")
+                    for path, text in {**attempt.code, **attempt.suite}.items()
+                },
             )
         )
         return attempt

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from pipeline.events import Ruled
 from pipeline.judge import Attempt, Judge, is_users
+from pipeline.report import Ruled
 from pipeline.stage import Stage
 from pipeline.team import Tester
 from pipeline.user_examples import in_description

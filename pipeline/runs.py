@@ -1,25 +1,29 @@
-"""Where runs are kept, and how one is read back."""
+"""A run: what it is asked to do, and the folder where it is kept."""
 
+import asyncio
 import os
 import secrets
 from base64 import b64decode, b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
+from filelock import FileLock
 from platformdirs import user_data_path
 
 from pipeline import events
 from pipeline.errors import BadInput
+from pipeline.report import Report
 from pipeline.settings import Settings
 from roles.capabilities.memory import Store
 from roles.core import log
 from roles.core.budget import Budget
 from roles.core.events import Event
-from sandbox.workspace import Files
+from sandbox.workspace import Files, Workspace
 
-LOG = "events.jsonl"
+LOG, LOCK, STOP, PROJECT = "events.jsonl", "lock", "stop", "project"
 _RULES = {"max_iterations", "candidates", "strong_model", "pass_threshold", "allow_package", "deny_package"}
 
 
@@ -30,6 +34,7 @@ class Job:
     user_tests: Files = field(default_factory=dict)
     recording: tuple[Event, ...] = ()  # for a replay
     folder: Path = field(default_factory=Path.cwd)  # whose AGENTS.md, skills and memories apply
+    delivers: bool = True  # if not, the project is left in the run's own folder
 
     def started(self, models: Mapping[str, str]) -> events.Started:
         return events.Started(
@@ -70,8 +75,37 @@ class Run:
     def __init__(self, budget: Budget, listeners: Sequence[log.Listener] = ()) -> None:
         self.folder = new_folder(runs_folder())
         self.id = self.folder.name
+        self._lock = FileLock(self.folder / LOCK, thread_local=False)  # tells a live run from one that was killed
+        self._lock.acquire()
         self.log = log.Log(self.folder / LOG, listeners)
         self.budget = budget
+
+    async def conduct(self, work: Coroutine[Any, Any, Report]) -> Report:
+        """Do the run's work and log its end. A request to stop, from any process, cancels it."""
+        task = asyncio.ensure_future(work)
+        watch = asyncio.create_task(self._stop_on_request(task))
+        report = None
+        try:
+            report = await task
+        except Exception as error:
+            report = Report(verdict="error", run_id=self.id, reasons=(str(error),), usage=self.budget.spent)
+            raise
+        finally:
+            watch.cancel()
+            try:
+                self.log.append(events.Ended(report=report))
+            finally:
+                self._lock.release()
+        return report
+
+    def keep(self, project: Files) -> Path:
+        Workspace(self.folder / PROJECT).restore(project)
+        return self.folder / PROJECT
+
+    async def _stop_on_request(self, task: asyncio.Task[Report]) -> None:
+        while not (self.folder / STOP).exists():  # noqa: ASYNC110 (another process cannot set an event)
+            await asyncio.sleep(0.2)
+        task.cancel()
 
 
 def replay_of(run: str | Path, settings: Settings) -> Job:

@@ -60,9 +60,9 @@ async def set_stage(job: Job, run: Run) -> AsyncIterator[Stage]:
     settings, log, budget = job.settings, run.log, run.budget
     kit = outfit.kit(settings, job.folder, run.folder, job.recording)
     async with AsyncExitStack() as stack:
-        engine = await stack.enter_async_context(Engine.connect())
         cast = _cast(job, log)
         log.append(job.started(cast))
+        engine = await stack.enter_async_context(Engine.connect())
         base, models = await together(base_image(engine, settings.base_image, log.note), _models(job, cast, log))
         packages = outfit.resolver(settings, log.note, _adviser(models["architect"], log, budget))
         workshop = Workshop(run.folder / "work", engine, base, packages, job.recorded_versions, stack)

@@ -23,7 +23,7 @@ NAME = "assistant"
 MAX_STEPS = 1000  # the budget and the user end a turn long before
 
 
-def assistant(desk: Desk, kit: Kit, pipeline: Capability) -> Role[Prose]:
+def assistant(desk: Desk, kit: Kit, *more: Capability) -> Role[Prose]:
     grants = Grants(frozenset(Effect), writable=("*",), ask=frozenset(Effect) - {Effect.READ})
     workspace, jobs = desk.workspace, Jobs()
 
@@ -44,7 +44,7 @@ def assistant(desk: Desk, kit: Kit, pipeline: Capability) -> Role[Prose]:
         Subagents(reader, worker, jobs),
         SelfCheck(workspace, reader),
         Remembering(kit.memory, workspace.root),
-        pipeline,
+        *more,
         *kit.common(NAME),
     )
     return Role(prompt("assistant"), Prose, capabilities, grants, MAX_STEPS)

@@ -11,8 +11,8 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from pipeline.channels.text import one_line, printable
-from pipeline.events import Judged, Ruled, Specified
-from pipeline.report import Report, Tally
+from pipeline.events import Judged, Specified
+from pipeline.report import Report, Ruled, Tally
 from roles.core.agent import FINISH
 from roles.core.events import Event, Noted, Replied, Returned, Streamed, Told
 from roles.core.model import Usage

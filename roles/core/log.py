@@ -1,15 +1,19 @@
 """The append-only log of events: one JSON object a line, after a header that gives the format's version."""
 
 import json
+import mmap
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO, TypeVar
 
 from roles.core.events import Briefed, Cleared, Event, Kept, Noted, Replied, Returned, Summarized, Told
 
 FORMAT = 1
 _KINDS: tuple[type[Event], ...] = (Briefed, Told, Replied, Returned, Kept, Cleared, Summarized, Noted)
 Listener = Callable[[Event], None]
+E = TypeVar("E", bound=Event)
 
 
 class UnreadableLog(Exception):
@@ -45,12 +49,38 @@ class Log:
 
 def read(path: Path, kinds: Iterable[type[Event]] = ()) -> list[Event]:
     """The core's events and those of `kinds`. A last line that a crash cut short is left out."""
+    with _opened(path) as file:
+        return list(_events(file, kinds))
+
+
+def first(path: Path, kind: type[E]) -> E | None:
+    """The earliest event of a kind, read without the rest of the log."""
+    with _opened(path) as file:
+        return next((event for event in _events(file, [kind]) if isinstance(event, kind)), None)
+
+
+def last(path: Path, kinds: Iterable[type[Event]] = ()) -> Event | None:
+    """The event on the last whole line, read without the rest of the log."""
+    with _opened(path) as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        end = content.rfind(b"\n") + 1
+        start = content.rfind(b"\n", 0, end - 1) + 1
+        return next(_events([content[start:end]], kinds), None) if start else None
+
+
+def _events(lines: Iterable[bytes], kinds: Iterable[type[Event]]) -> Iterator[Event]:
     known = {kind.model_fields["kind"].default: kind for kind in (*_KINDS, *kinds)}
+    records = (json.loads(line) for line in lines if line.endswith(b"\n"))
+    return (known[record["kind"]].model_validate(record) for record in records if record["kind"] in known)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO]:
+    """Past its header."""
     try:
-        header, *records = map(json.loads, path.read_bytes().split(b"\n")[:-1])
-        if header["trivet_log"] > FORMAT:
-            raise UnreadableLog(f"{path} was written by a newer Trivet. Upgrade to read it.")
-        return [known[record["kind"]].model_validate(record) for record in records if record["kind"] in known]
+        with path.open("rb") as file:
+            if json.loads(file.readline())["trivet_log"] > FORMAT:
+                raise UnreadableLog(f"{path} was written by a newer Trivet. Upgrade to read it.")
+            yield file
     except OSError as error:
         raise UnreadableLog(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, KeyError, TypeError) as error:

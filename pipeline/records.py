@@ -1,0 +1,82 @@
+"""Runs as they stand on disk, for any process to list, read or stop."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock, Timeout
+
+from pipeline.errors import BadInput
+from pipeline.events import KINDS, Ended, Started
+from pipeline.report import Report
+from pipeline.runs import LOCK, LOG, PROJECT, STOP, runs_folder
+from roles.core import log
+from roles.core.events import Event
+from sandbox.workspace import Files, Workspace
+
+Status = Literal["running", "pass", "fail", "error", "interrupted"]
+
+
+@dataclass(frozen=True)
+class Record:
+    folder: Path
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @property
+    def log(self) -> Path:
+        return self.folder / LOG
+
+    @cached_property
+    def started(self) -> Started | None:
+        return log.first(self.log, Started)
+
+    @property
+    def report(self) -> Report | None:
+        ending = log.last(self.log, [Ended])
+        return ending.report if isinstance(ending, Ended) else None
+
+    @property
+    def is_running(self) -> bool:
+        try:
+            with FileLock(self.folder / LOCK, blocking=False):
+                return False
+        except Timeout:
+            return True
+
+    @property
+    def status(self) -> Status:
+        return "running" if self.is_running else report.verdict if (report := self.report) else "interrupted"
+
+    def events(self) -> list[Event]:
+        return log.read(self.log, KINDS)
+
+    def project(self) -> Files:
+        """As it was delivered. Empty until then."""
+        return Workspace(self.folder / PROJECT).snapshot()
+
+    def stop(self) -> None:
+        if self.is_running:
+            (self.folder / STOP).touch()
+
+
+def records() -> Iterator[Record]:
+    """The newest first, without those that are damaged or never began."""
+    for path in sorted(runs_folder().glob(f"*/{LOG}"), reverse=True):
+        with suppress(log.UnreadableLog):
+            if (record := Record(path.parent)).started:
+                yield record
+
+
+def find(id_: str) -> Record:
+    """By its id, or by a start or end of the id that no other run shares."""
+    folders = [path.parent for path in runs_folder().glob(f"*/{LOG}")]
+    found = [folder for folder in folders if folder.name.startswith(id_) or folder.name.endswith(id_)]
+    if len(found) != 1:
+        raise BadInput(f"{len(found) or 'No'} runs have an id like {id_!r}. `trivet runs` lists them.")
+    return Record(found[0])
