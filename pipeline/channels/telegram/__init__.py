@@ -1,0 +1,1 @@
+"""Telegram. `config` and `outbox` can be imported without the extra; the other modules need aiogram."""
