@@ -9,11 +9,8 @@ import typer
 from pipeline.cli import options
 
 if TYPE_CHECKING:
-    from pipeline.settings import Settings
-    from sandbox.workspace import Files
-    from validation.gate import Evidence, Strength, Verdict
+    from pipeline.check import Checked
 
-MUTATION_SECONDS = 3.0
 MAX_LISTED = 10
 
 
@@ -27,73 +24,48 @@ def check(
 ) -> None:
     """Judge a project and its tests in the sandbox, with no model."""
     from pipeline import settings
-    from pipeline.channels.text import printable
+    from pipeline.channels.text import one_line, printable
+    from pipeline.check import check_project
     from pipeline.cli.outcome import FAIL, PASS, expected_errors, wait_for
     from pipeline.errors import BadInput
-    from sandbox.workspace import Workspace
     from validation import gate
-
-    with expected_errors(as_json):
-        chosen = settings.load(context.params, dotenv=False)  # or the project could set its own threshold
-        if not directory.is_dir():
-            raise BadInput(f"{directory} is not a folder. Pass the folder that holds the project and its tests.")
-        if junit and (junit.is_dir() or not junit.parent.is_dir()):
-            raise BadInput(f"--junit: {junit} cannot be written. Pass a file in a folder that exists.")
-        verdict, evidence, strength = wait_for(_judge(Workspace(directory, with_fixtures=True).snapshot(), chosen))
-        if junit:
-            junit.write_text(gate.junit(evidence), encoding="utf-8")
-    if as_json:
-        typer.echo(json.dumps(_summary(verdict, evidence, strength)))
-    else:
-        typer.echo(printable("\n".join(_lines(verdict, evidence, strength))))
-    raise typer.Exit(PASS if verdict.passed else FAIL)
-
-
-async def _judge(files: "Files", settings: "Settings") -> "tuple[Verdict, Evidence, Strength]":
-    from pipeline.channels.text import one_line
-    from sandbox.container import Container
-    from sandbox.engine import Engine
-    from sandbox.images import base_image
-    from validation.gate import Gate, Strength, decide
-    from validation.imports import Dependencies, Resolver
 
     def notify(message: str) -> None:
         typer.echo(one_line(message, 600), err=True)
 
-    async with Engine.connect() as engine:
-        base = await base_image(engine, settings.base_image, notify)
-        resolver = Resolver(allow=settings.allow_package, deny=settings.deny_package, notify=notify)
-        environment = await Dependencies(engine, base, resolver).for_existing(files)
-        # A package that cannot be had matters only if a test needs it, and then that test fails.
-        for problem in environment.problems:
-            notify(str(problem))
-        async with Container.start(engine, environment.image) as box:
-            gate = Gate(box)
-            evidence = await gate.examine(files)
-            verdict = decide(evidence, settings.pass_threshold)
-            strength = await gate.measure(files, evidence, MUTATION_SECONDS) if verdict.passed else Strength()
-    return verdict, evidence, strength
+    with expected_errors(as_json):
+        chosen = settings.load(context.params, dotenv=False)  # or the project could set its own threshold
+        if junit and (junit.is_dir() or not junit.parent.is_dir()):
+            raise BadInput(f"--junit: {junit} cannot be written. Pass a file in a folder that exists.")
+        checked = wait_for(check_project(directory, chosen, notify))
+        if junit:
+            junit.write_text(gate.junit(checked.evidence), encoding="utf-8")
+    if as_json:
+        typer.echo(json.dumps(_summary(checked)))
+    else:
+        typer.echo(printable("\n".join(_lines(checked))))
+    raise typer.Exit(PASS if checked.verdict.passed else FAIL)
 
 
-def _summary(verdict: "Verdict", evidence: "Evidence", strength: "Strength") -> dict[str, Any]:
+def _summary(checked: "Checked") -> dict[str, Any]:
     return {
-        "verdict": "pass" if verdict.passed else "fail",
-        "score": verdict.score,
+        "verdict": "pass" if checked.verdict.passed else "fail",
+        "score": checked.verdict.score,
         "run_id": None,
         "output_dir": None,
-        "reasons": verdict.reasons,
-        **evidence.model_dump(mode="json"),
-        "strength": strength.model_dump(mode="json"),
+        "reasons": checked.verdict.reasons,
+        **checked.evidence.model_dump(mode="json"),
+        "strength": checked.strength.model_dump(mode="json"),
     }
 
 
-def _lines(verdict: "Verdict", evidence: "Evidence", strength: "Strength") -> list[str]:
-    counted = [case for case in evidence.cases if case.counted]
-    tally = f"{sum(case.passed for case in counted)} of {len(counted)} tests ({verdict.score:g}%)"
+def _lines(checked: "Checked") -> list[str]:
+    verdict, strength = checked.verdict, checked.strength
+    tally = f"{checked.tests.passed} of {checked.tests.counted} tests ({verdict.score:g}%)"
     lines = [f"{'PASS' if verdict.passed else 'FAIL'}  {tally}", *(f"  {reason}" for reason in verdict.reasons)]
     lists = {
-        "Not passing": [f"{case.id} ({case.outcome}): {case.headline}" for case in counted if not case.passed],
-        "Not counted": [f"{case.id}: {case.note}" for case in evidence.cases if not case.counted],
+        "Not passing": [f"{case.id} ({case.outcome}): {case.headline}" for case in checked.failing],
+        "Not counted": [f"{case.id}: {case.note}" for case in checked.uncounted],
         "Changes that no test noticed": [f"{each.path}:{each.line}: {each.change}" for each in strength.survivors],
     }
     for title, entries in lists.items():

@@ -26,51 +26,19 @@ def deps(
     import json
     from dataclasses import asdict
 
-    from stdlibs import KNOWN_VERSIONS
-
     from pipeline import settings
     from pipeline.channels.text import printable
     from pipeline.cli.outcome import FAIL, PASS, expected_errors, wait_for
-    from pipeline.errors import BadInput
-    from validation.imports import Resolver
-    from validation.imports.index import Index
-    from validation.imports.inventory import inventory, read_sources
+    from pipeline.deps import trace_imports, unresolved, write_requirements
 
     with expected_errors(as_json):
-        if python is not None and python not in KNOWN_VERSIONS:
-            raise BadInput(f"--python: give a version such as 3.12, not {python!r}.")
-        chosen = settings.load(context.params)
-        resolver = Resolver(
-            search=None if offline else chosen.web_search(),
-            allow=chosen.allow_package,
-            deny=chosen.deny_package,
-            index=Index.configured(offline=offline),
-        )
-        try:
-            found = wait_for(inventory(resolver, read_sources(folder), python))
-            unresolved = any(item.unresolved for item in found.imports)
-            if write:
-                typer.echo(
-                    "Nothing is written while imports are unresolved." if unresolved else _write(folder, found),
-                    err=True,
-                )
-        except FileExistsError as error:
-            raise BadInput(f"{error.filename} exists, and is never overwritten. Move it away first.") from None
-        except OSError as error:
-            raise BadInput(f"{error.filename}: {error.strerror}.") from None
+        found = wait_for(trace_imports(folder, settings.load(context.params), python, offline=offline))
+        if write and unresolved(found):
+            typer.echo("Nothing is written while imports are unresolved.", err=True)
+        elif write:
+            typer.echo(f"Wrote {' and '.join(write_requirements(folder, found))} in {folder}.", err=True)
     typer.echo(json.dumps(asdict(found)) if as_json else printable(_text(found)))
-    raise typer.Exit(FAIL if unresolved else PASS)
-
-
-def _write(folder: Path, found: "Inventory") -> str:
-    lists = {"requirements.txt": found.runtime} | ({"requirements-test.txt": found.test} if found.test else {})
-    for name in lists:
-        if (folder / name).exists():
-            raise FileExistsError(None, None, folder / name)
-    for name, lines in lists.items():
-        with (folder / name).open("x", encoding="utf-8", newline="\n") as file:
-            file.writelines(f"{line}\n" for line in lines)
-    return f"Wrote {' and '.join(lists)} in {folder}."
+    raise typer.Exit(FAIL if unresolved(found) else PASS)
 
 
 def _text(found: "Inventory") -> str:
