@@ -8,6 +8,8 @@ from roles.capabilities.plan_mode import PlanMode
 from roles.capabilities.self_check import SelfCheck
 from roles.capabilities.shell import Shell
 from roles.capabilities.subagents import Subagents
+from roles.capabilities.tasks import TaskReader, Tasks
+from roles.capabilities.team import Team
 from roles.capabilities.todos import Todos
 from roles.capabilities.undo import Undo
 from roles.core.capability import Capability
@@ -17,15 +19,17 @@ from roles.core.role import Prose, Role
 from roles.core.tool import Effect
 from roles.kit import Kit
 from roles.prompts import prompt
+from roles.team import Board
 from roles.workshop import Desk
 
 NAME = "assistant"
+BOARD = "team.sqlite"
 MAX_STEPS = 1000  # the budget and the user end a turn long before
 
 
 def assistant(desk: Desk, kit: Kit, *more: Capability) -> Role[Prose]:
     grants = Grants(frozenset(Effect), writable=("*",), ask=frozenset(Effect) - {Effect.READ})
-    workspace, jobs = desk.workspace, Jobs()
+    workspace, jobs, board = desk.workspace, Jobs(), Board(kit.scratch / BOARD)
 
     def reader() -> list[Capability]:
         return [FileTools(workspace, checks_syntax=False), *kit.basic()]
@@ -33,12 +37,17 @@ def assistant(desk: Desk, kit: Kit, *more: Capability) -> Role[Prose]:
     def worker() -> list[Capability]:
         return [Shell(desk, grants), Inspection(desk), *reader()]
 
+    def teammate() -> list[Capability]:
+        return [TaskReader(board), *worker()]
+
     capabilities = (
         FileTools(workspace, checks_syntax=False),
         Shell(desk, grants, jobs),
         JobTools(jobs),
         Inspection(desk),
         Undo(workspace, kit.scratch),
+        Tasks(board),
+        Team(board, teammate),
         Todos(),
         PlanMode(),
         Subagents(reader, worker, jobs),

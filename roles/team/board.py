@@ -1,7 +1,6 @@
 """The task board. A task is free once all that it comes after are done, and one teammate at a time can hold it."""
 
 import json
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,8 +49,10 @@ class Board:
     def tasks(self, status: Status | None = None) -> list[Task]:
         return self._select("status = ?", status) if status else self._select("TRUE")
 
-    def counts(self) -> Counter[Status]:
-        return Counter(dict(self.store.run("SELECT status, count(*) FROM tasks GROUP BY status")))
+    def tally(self) -> str:
+        """Such as "3 done, 1 pending"."""
+        counts = self.store.run("SELECT count(*), status FROM tasks GROUP BY status ORDER BY status")
+        return ", ".join(f"{count:,} {status}" for count, status in counts) or "none"
 
     def update(
         self,

@@ -2,13 +2,20 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Annotated, Any
 
+from pydantic import Field, WithJsonSchema
+
+from roles.core.agent import Agent
 from roles.core.events import Told
-from roles.core.session import Session
 from roles.team.board import Board
 from roles.team.store import Refused
 
 EVERYONE = "*"
+_UNREAD = "WHERE recipient = ? AND is_read = FALSE"
+
+Text = Annotated[str, Field(max_length=4000), WithJsonSchema({"type": "string"})]
+"""What a model may put in a message, a task or a report. The limit is checked, but takes no room in a schema."""
 
 
 class Kind(StrEnum):
@@ -19,7 +26,7 @@ class Kind(StrEnum):
     PLAN_REQUEST = "plan to approve or reject"
     PLAN_APPROVAL = "plan approval"
     PLAN_REJECTION = "plan rejection"
-    DEATH = "notice of death"
+    DEPARTURE = "notice of departure"
 
 
 @dataclass(frozen=True)
@@ -28,10 +35,12 @@ class Message:
     sender: str
     kind: Kind
     text: str
+    missed_by: str | None  # the teammate that it was for, who left without reading it
 
     @property
     def told(self) -> Told:
-        heading = f"[{self.kind} from {self.sender}, not from the user]"
+        missed = f"; {self.missed_by} left without reading it" if self.missed_by else ""
+        heading = f"[{self.kind} from {self.sender}, not from the user{missed}]"
         return Told(text=f"{heading}\n{quoted(self.text)}".rstrip(), sender=f"mail {self.id}")
 
 
@@ -58,29 +67,28 @@ class Mailbox:
         return recipients
 
     def unread(self) -> list[Message]:
-        select = "SELECT id, sender, kind, text FROM messages WHERE recipient = ? AND is_read = FALSE ORDER BY id"
-        return [
-            Message(id_, sender, Kind(kind), text) for id_, sender, kind, text in self._store.run(select, self.name)
-        ]
+        rows = self._store.run(
+            f"SELECT id, sender, kind, text, missed_by FROM messages {_UNREAD} ORDER BY id", self.name
+        )
+        return [Message(id_, sender, Kind(kind), text, missed_by) for id_, sender, kind, text, missed_by in rows]
 
-    def deliver(self, session: Session, room: int) -> list[Message]:
-        """Moves the oldest unread messages into the session: one at least, and more while they fit `room` bytes."""
-        delivered: list[Message] = []
-        for message in self.unread():
+    def deliver(self, agent: Agent[Any]) -> None:
+        """Moves the oldest unread messages into the session: one at least, and about an eighth of the window."""
+        room = agent.model.window // 2  # bytes
+        for place, message in enumerate(self.unread()):
             told = message.told
             room -= len(told.text.encode())
-            if delivered and room < 0:
+            if place and room < 0:
                 break
-            session.record(told)
+            agent.session.record(told)
             self._store.run("UPDATE messages SET is_read = TRUE WHERE id = ?", message.id)
-            delivered.append(message)
-        return delivered
 
-    def void_orders(self) -> None:
-        """A shutdown request or a verdict on a plan was meant for one teammate, and not for a later namesake."""
-        orders = (Kind.SHUTDOWN_REQUEST, Kind.PLAN_APPROVAL, Kind.PLAN_REJECTION)
-        void = "UPDATE messages SET is_read = TRUE WHERE recipient = ? AND kind IN (?, ?, ?)"
-        self._store.run(void, self.name, *(kind.value for kind in orders))
+    def close(self) -> None:
+        """For a teammate that has left. Its unread messages go to the lead; a shutdown request or a verdict lapses."""
+        with self._store.transaction():
+            lapse = f"DELETE FROM messages {_UNREAD} AND kind NOT IN (?, ?)"
+            self._store.run(lapse, self.name, Kind.DIRECT.value, Kind.BROADCAST.value)
+            self._store.run(f"UPDATE messages SET missed_by = recipient, recipient = ? {_UNREAD}", self.lead, self.name)
 
 
 def quoted(text: str) -> str:

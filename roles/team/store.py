@@ -30,7 +30,15 @@ CREATE INDEX ready ON tasks (status, blockers, owner);
 CREATE TABLE needs (task INTEGER, needed INTEGER, PRIMARY KEY (task, needed)) WITHOUT ROWID;
 CREATE INDEX needed ON needs (needed);
 CREATE TABLE members (name TEXT PRIMARY KEY);
-CREATE TABLE messages (id INTEGER PRIMARY KEY, sender, recipient, kind, text, is_read NOT NULL DEFAULT FALSE);
+CREATE TABLE messages (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    sender TEXT NOT NULL,
+    recipient TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    text TEXT NOT NULL,
+    missed_by TEXT,
+    is_read INTEGER NOT NULL DEFAULT FALSE
+);
 CREATE INDEX unread ON messages (recipient, is_read);
 PRAGMA user_version = {FORMAT};
 COMMIT;
@@ -43,9 +51,7 @@ class Refused(ToolError):
 
 class Store:
     def __init__(self, path: Path | None) -> None:
-        self._database = _connect(path) if path else sqlite3.connect(":memory:", isolation_level=None)
-        if not path:
-            self._database.executescript(_SCHEMA)
+        self._database = _on_disk(path) if path else _in_memory()
         self._changed = asyncio.Event()
 
     def run(self, statement: str, *values: object) -> list[Any]:
@@ -77,7 +83,13 @@ class Store:
         self._database.close()
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+def _in_memory() -> sqlite3.Connection:
+    database = sqlite3.connect(":memory:", isolation_level=None)
+    database.executescript(_SCHEMA)
+    return database
+
+
+def _on_disk(path: Path) -> sqlite3.Connection:
     path.parent.mkdir(parents=True, exist_ok=True)
     # SQLite does not wait for its own lock while a new file changes its journal mode.
     with FileLock(f"{path}.lock"), ExitStack() as on_failure:

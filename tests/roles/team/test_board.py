@@ -129,7 +129,7 @@ def test_processes_never_claim_the_same_task(tmp_path):
             each.stdin.close()
         claimed = [int(line) for each in claimers for line in each.stdout]
         assert [each.wait() for each in claimers] == [0] * 4
-        assert (sorted(claimed), board.counts()) == (list(range(1, 601)), {"done": 600})
+        assert (sorted(claimed), board.tally()) == (list(range(1, 601)), "600 done")
         assert len({task.owner for task in board.tasks()}) > 1
 
 
