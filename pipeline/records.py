@@ -74,9 +74,14 @@ def records() -> Iterator[Record]:
 
 
 def find(id_: str) -> Record:
-    """By its id, or by a start or end of the id that no other run shares."""
-    folders = [path.parent for path in runs_folder().glob(f"*/{LOG}")]
-    found = [folder for folder in folders if folder.name.startswith(id_) or folder.name.endswith(id_)]
+    return Record(folder_with_id(runs_folder(), id_))
+
+
+def folder_with_id(parent: Path, id_: str) -> Path:
+    """Of a run or a session: by its id, or by a start or end of the id that no other shares."""
+    alike = (folder for folder in parent.glob("*") if folder.name.startswith(id_) or folder.name.endswith(id_))
+    found = [folder for folder in alike if (folder / LOG).is_file()]
     if len(found) != 1:
-        raise BadInput(f"{len(found) or 'No'} runs have an id like {id_!r}. `trivet runs` lists them.")
-    return Record(found[0])
+        kind = parent.name
+        raise BadInput(f"{len(found) or 'No'} {kind} have an id like {id_!r}. `trivet {kind}` lists them.")
+    return found[0]

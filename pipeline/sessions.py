@@ -11,7 +11,8 @@ from typing import Literal
 from filelock import FileLock, Timeout
 
 from pipeline.errors import BadInput
-from pipeline.runs import LOG, data_folder, new_folder
+from pipeline.records import folder_with_id
+from pipeline.runs import LOCK, LOG, data_folder, new_folder
 from roles.core.events import Event, Replied, Told
 from roles.core.log import Listener, Log, UnreadableLog, read
 
@@ -84,15 +85,13 @@ def create(workspace: Path, listeners: Sequence[Listener] = ()) -> Iterator[Open
 @contextmanager
 def reopen(id_: str, listeners: Sequence[Listener] = ()) -> Iterator[OpenSession]:
     """By its id, or by a start or end of the id that no other session shares."""
-    folders = [path.parent for path in _logs() if path.parent.name.startswith(id_) or path.parent.name.endswith(id_)]
-    if len(folders) != 1:
-        raise BadInput(f"{len(folders) or 'No'} sessions have an id like {id_!r}. `trivet sessions` lists them.")
+    folder = folder_with_id(sessions_folder(), id_)
     try:
-        lock = FileLock(folders[0] / "lock").acquire(blocking=False)
+        lock = FileLock(folder / LOCK).acquire(blocking=False)
     except Timeout:
-        raise BadInput(f"Session {folders[0].name} is open in another terminal. Close it there first.") from None
+        raise BadInput(f"Session {folder.name} is open in another terminal. Close it there first.") from None
     with lock:
-        stored = _read(folders[0] / LOG)
+        stored = _read(folder / LOG)
         log = Log(stored.folder / LOG, listeners, resume=True)
         yield OpenSession(stored.folder, stored.workspace, stored.events, log)
 
@@ -107,14 +106,10 @@ def latest(workspace: Path) -> str:
 
 def transcripts() -> Iterator[Transcript]:
     """The last used first, without those that are damaged or in which nothing was said."""
-    for path in sorted(_logs(), key=lambda path: path.stat().st_mtime_ns, reverse=True):
+    for path in sorted(sessions_folder().glob(f"*/{LOG}"), key=lambda path: path.stat().st_mtime_ns, reverse=True):
         with suppress(UnreadableLog):
             if (transcript := _read(path)).title:
                 yield transcript
-
-
-def _logs() -> Iterator[Path]:
-    return sessions_folder().glob(f"*/{LOG}")
 
 
 def _read(path: Path) -> Transcript:
