@@ -221,6 +221,28 @@ class Client:
                 for name in set(image["RepoTags"] or ()) - {"<none>:<none>"} or {image["Id"]}:
                     self.remove_image(name)
 
+    def tagged(self) -> dict[str, dict[str, Any]]:
+        """Every image that has a tag, whoever made it, under each of its tags."""
+        with self._asking("list its images"):
+            listed = self._api.images()
+        found = filter(None, (self.inspect(image["Id"]) for image in listed))
+        return {tag: image for image in found for tag in image["RepoTags"] or ()}
+
+    def images_of_containers(self) -> set[str]:
+        with self._asking("list its containers"):
+            return {container["ImageID"] for container in self._api.containers(all=True)}
+
+    def remove_layers(self, tag: str, down_to: str | None) -> None:
+        """Remove an image and the unnamed steps that led to it. Left to itself, the engine would take the base too."""
+        with self._asking(f"remove {tag}"), suppress(NotFound):
+            image = self._api.inspect_image(tag)
+            step = None if image["Id"] == down_to else image.get("Parent")
+            self._api.remove_image(tag, noprune=True)
+            with suppress(APIError):  # Another image shares this step.
+                while step and step != down_to and not (found := self._api.inspect_image(step))["RepoTags"]:
+                    self._api.remove_image(step, noprune=True)
+                    step = found.get("Parent")
+
     def remove_image(self, name: str) -> None:
         with self._asking("remove an image"), suppress(NotFound):
             self._api.remove_image(name, force=True)

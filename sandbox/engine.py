@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import secrets
 from collections.abc import AsyncIterator, Awaitable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from sandbox.errors import SandboxError
+from sandbox.ledger import Ledger
 from sandbox.threads import in_thread
 
 if TYPE_CHECKING:
@@ -26,56 +27,50 @@ OWNER = "trivet.owner"
 class Engine:
     """Each connection holds a lock file named after its id. A file that can be locked marks a run that has died."""
 
+    swept: Awaitable[None]
+    """Done once what dead runs left has been removed."""
+
     def __init__(self, client: "Client") -> None:
         self.client = client
         self.description = client.description
         self.id = secrets.token_hex(8)
-        self.cache = user_cache_path("trivet") / "sandbox-v1" / digest(client.endpoint)
+        self._folder = _locks_folder() / digest(client.endpoint)
+        self.ledger = Ledger(self._folder, self.id)
 
     @classmethod
     @asynccontextmanager
     async def connect(cls) -> AsyncIterator[Self]:
         engine = cls(await in_thread(_open_client))
-        alive = engine._lock(engine.cache / "runs" / engine.id)
+        alive = _lock(engine._folder / "runs" / engine.id)
         try:
-            alive.acquire()
+            async with _holding(_locks_folder() / "door"):
+                alive.acquire()
         except OSError as error:
-            raise SandboxError(f"Cannot write to the cache folder {engine.cache}: {error.strerror}.") from error
-        sweep = asyncio.create_task(in_thread(engine._sweep))
+            raise SandboxError(f"Cannot write to the cache folder {engine._folder}: {error.strerror}.") from error
+        engine.swept = asyncio.create_task(in_thread(engine._sweep))
         try:
             yield engine
         finally:
-            await uninterrupted(engine._close(alive, sweep))
+            await uninterrupted(engine._close(alive))
 
     async def has_image(self, name: str) -> bool:
         return await in_thread(self.client.inspect, name) is not None
 
-    @asynccontextmanager
-    async def exclusive(self, name: str) -> AsyncIterator[None]:
-        """Keep other tasks and processes from making the cached thing called `name` at the same time."""
-        lock = self._lock(self.cache / "locks" / digest(name))
-        while not _try(lock):  # noqa: ASYNC110 (another process cannot set an event)
-            await asyncio.sleep(0.05)
-        try:
-            yield
-        finally:
-            lock.release()
+    def exclusive(self, name: str) -> AbstractAsyncContextManager[None]:
+        """Keep other tasks and processes from making or removing the cached thing called `name` at the same time."""
+        return _holding(self._folder / "locks" / digest(name))
 
-    @staticmethod
-    def _lock(path: Path) -> FileLock:
-        return FileLock(path, thread_local=False)
-
-    async def _close(self, alive: FileLock, sweep: Awaitable[None]) -> None:
+    async def _close(self, alive: FileLock) -> None:
         try:
-            await sweep
+            await self.swept
             await in_thread(self._clear, alive)
         finally:
             self.client.close()
 
     def _sweep(self) -> None:
-        for path in (self.cache / "runs").glob("*"):
+        for path in (self._folder / "runs").glob("*"):
             with suppress(OSError):
-                if path.name != self.id and _try(lock := self._lock(path)):
+                if path.name != self.id and _try(lock := _lock(path)):
                     self._clear(lock)
 
     def _clear(self, lock: FileLock) -> None:
@@ -83,10 +78,18 @@ class Engine:
         path = Path(lock.lock_file)
         with suppress(SandboxError, OSError):
             try:
+                self.ledger.release(path.name)
                 self.client.remove_labelled(f"{OWNER}={path.name}")
             finally:
                 lock.release()
             path.unlink()
+
+
+@asynccontextmanager
+async def alone() -> AsyncIterator[bool]:
+    """Whether this user has no connection open to any engine. None can be opened until the block ends."""
+    async with _holding(_locks_folder() / "door"):
+        yield all(map(_is_free, _locks_folder().glob("*/runs/*")))
 
 
 def digest(*parts: str | bytes) -> str:
@@ -115,6 +118,32 @@ def _open_client() -> "Client":
     from sandbox.client import Client
 
     return Client()
+
+
+def _locks_folder() -> Path:
+    """Wherever the cache has been moved to: all of a user's processes must see each other's locks."""
+    return user_cache_path("trivet") / "sandbox-v1"
+
+
+def _lock(path: Path) -> FileLock:
+    return FileLock(path, thread_local=False)
+
+
+@asynccontextmanager
+async def _holding(path: Path) -> AsyncIterator[None]:
+    lock = _lock(path)
+    while not _try(lock):  # noqa: ASYNC110 (another process cannot set an event)
+        await asyncio.sleep(0.05)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _is_free(path: Path) -> bool:
+    if is_free := _try(lock := _lock(path)):
+        lock.release()
+    return is_free
 
 
 def _try(lock: FileLock) -> bool:

@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from sandbox import guest, homemade
+from sandbox.cache import cache_folder
 from sandbox.container import Container, Limits, Setting, created
 from sandbox.engine import OWNER, Engine, digest, uninterrupted
 from sandbox.errors import BuildFailed, SandboxError
+from sandbox.ledger import Made
 from sandbox.threads import in_thread
 from sandbox.workspace import Files, Workspace
 
@@ -72,7 +74,7 @@ async def homemade_base(engine: Engine) -> Image:
             await _derive(engine, rough, tag, {}, "finish_base", homemade.PIP_FOLDER)
 
     try:
-        return await _describe(engine, await _cached(engine, _homemade_tag(), make))
+        return await _describe(engine, await _cached(engine, _homemade_tag(), None, make, is_named=True))
     except (SandboxError, BuildFailed) as error:
         raise SandboxError(
             f"No base image could be made from this machine's Python. {error}\n"
@@ -92,7 +94,8 @@ async def with_wheels(engine: Engine, base: Image, wheels: Sequence[Path]) -> Im
             await in_thread(engine.client.upload, container_id, files)
             await _commit(engine, container_id, tag, {})
 
-    return replace(base, ref=await _cached(engine, await _tag(engine, "wheels", base, files), make))
+    tag = await _tag(engine, "wheels", base, files)
+    return replace(base, ref=await _cached(engine, tag, base, make, is_named=base.homemade))
 
 
 async def with_packages(engine: Engine, base: Image, wheels: Sequence[Path]) -> Image:
@@ -101,7 +104,7 @@ async def with_packages(engine: Engine, base: Image, wheels: Sequence[Path]) -> 
         return base
     files = await in_thread(_read, wheels)
     tag = await _tag(engine, "packages", base, {**files, "": guest.source("install")})
-    await _cached(engine, tag, lambda tag: _derive(engine, base.ref, tag, files, "install", f"/{_WHEELS}"))
+    await _cached(engine, tag, base, lambda tag: _derive(engine, base.ref, tag, files, "install", f"/{_WHEELS}"))
     return replace(base, ref=tag)
 
 
@@ -110,10 +113,10 @@ async def prebuild(engine: Engine, files: Files, base: Image) -> None:
     setup, label, _ = _sections(engine, files)
     context = {name: files[name] for name in _SETUP_FILES if name in files}
     shared = await _tag(engine, "setup", base, {**context, "Dockerfile": setup})
-    async with engine.exclusive(shared):
-        for tag, dockerfile in ((shared, setup), (f"trivet-build:{digest(shared, label)}", setup + label)):
-            if not await engine.has_image(tag):
-                await _build(engine, {**context, "Dockerfile": dockerfile}, base, tag)
+    await _cached(engine, shared, base, lambda tag: _build(engine, {**context, "Dockerfile": setup}, base, tag))
+    async with engine.exclusive(own := f"trivet-build:{digest(shared, label)}"):
+        if not await engine.has_image(own):
+            await _build(engine, {**context, "Dockerfile": setup + label}, base, own)
 
 
 @asynccontextmanager
@@ -134,7 +137,9 @@ async def inspect(engine: Engine, ref: str) -> dict[str, Any]:
 
 async def _describe(engine: Engine, ref: str) -> Image:
     script = guest.source("facts")
-    store = Workspace(engine.cache / "facts")
+    store = Workspace(cache_folder() / "facts-v1")
+    async with engine.exclusive(ref):
+        engine.ledger.use(ref)  # The user may have named one of ours.
     key = digest((await inspect(engine, ref))["Id"], script)
     if not store.exists(key):
         try:
@@ -151,10 +156,16 @@ async def _describe(engine: Engine, ref: str) -> Image:
     return Image(ref, **json.loads(store.read(key)), homemade=ref.startswith("trivet-base:"))
 
 
-async def _cached(engine: Engine, tag: str, make: Callable[[str], Awaitable[None]]) -> str:
+async def _cached(
+    engine: Engine, tag: str, base: Image | None, make: Callable[[str], Awaitable[None]], *, is_named: bool = False
+) -> str:
     async with engine.exclusive(tag):
         if not await engine.has_image(tag):
             await make(tag)
+            made = await inspect(engine, tag)
+            under = await inspect(engine, base.ref) if base else {}
+            engine.ledger.add(Made(tag, made["Id"], under.get("Id"), made["Size"] - under.get("Size", 0), is_named))
+        engine.ledger.use(tag)
     return tag
 
 
