@@ -1,29 +1,27 @@
 """A conversation with the assistant, for any channel."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from pipeline import casting, outfit
+from pipeline import outfit
 from pipeline.errors import EXPECTED
 from pipeline.flow import carry_out
 from pipeline.records import Record
 from pipeline.runs import Job, Run
+from pipeline.schedules.tool import Scheduling
 from pipeline.sessions import OpenSession
 from pipeline.settings import Settings
+from pipeline.workplace import workplace
 from roles.assistant import NAME, assistant
 from roles.core.agent import Agent
 from roles.core.capability import Capability, Command
-from roles.core.concurrency import together
 from roles.core.permissions import Approver, Permissions
 from roles.core.role import Prose
 from roles.core.tool import Effect, Tool, ToolError
-from roles.workshop import Desk, Workshop
-from sandbox.engine import Engine
-from sandbox.images import base_image
 from sandbox.workspace import Workspace, WorkspaceError
 
 
@@ -56,18 +54,13 @@ class Chat:
 
 @asynccontextmanager
 async def open_chat(session: OpenSession, settings: Settings, approver: Approver) -> AsyncIterator[Chat]:
-    log, kit = session.log, outfit.kit(settings, session.workspace, session.folder)
-    async with AsyncExitStack() as stack:
-        engine = await stack.enter_async_context(Engine.connect())
-        cast = {NAME: casting.cast(settings, log.note)["engineer"]}
-        base, models = await together(
-            base_image(engine, settings.base_image, log.note), casting.open_models(cast, settings, log.note)
-        )
-        workshop = Workshop(session.folder, engine, base, outfit.resolver(settings, log.note), {}, stack)
-        role = assistant(Desk(workshop, kit.project), kit, _Pipeline(kit.project, settings))
+    kit = outfit.kit(settings, session.workspace, session.folder)
+    async with workplace(kit, settings, session.log) as (desk, model):
+        role = assistant(desk, kit, _Pipeline(kit.project, settings), Scheduling(kit.project))
         permissions = Permissions(settings.allow, settings.deny, approver)
-        agent = Agent(NAME, role, models[NAME], log, settings.budget(), permissions, session.history(NAME))
-        yield Chat(session.id, await stack.enter_async_context(agent))
+        agent = Agent(NAME, role, model, session.log, settings.budget(), permissions, session.history(NAME))
+        async with agent:
+            yield Chat(session.id, agent)
 
 
 class Build(BaseModel):
