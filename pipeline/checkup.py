@@ -3,7 +3,8 @@
 import os
 from collections.abc import Awaitable, Callable
 
-from pipeline import casting
+from pipeline import casting, extras
+from pipeline.channels.telegram import config as telegram
 from pipeline.delivery import check_target
 from pipeline.errors import EXPECTED
 from pipeline.runs import runs_folder
@@ -16,7 +17,14 @@ from validation.imports import Resolver
 
 
 async def checkup(settings: Settings) -> dict[str, str | Exception]:
-    checks = {"Docker": _engine, "Model": _model, "Package index": _index, "Web search": _search, "Folders": _folders}
+    checks = {
+        "Docker": _engine,
+        "Model": _model,
+        "Package index": _index,
+        "Web search": _search,
+        "Telegram": _telegram,
+        "Folders": _folders,
+    }
 
     async def finding(check: Callable[[Settings], Awaitable[str]]) -> str | Exception:
         try:
@@ -53,6 +61,15 @@ async def _search(settings: Settings) -> str:
     if not settings.search:
         return "Switched off."
     return "TAVILY_API_KEY is set." if os.environ.get("TAVILY_API_KEY") else "Optional: set TAVILY_API_KEY to use it."
+
+
+async def _telegram(settings: Settings) -> str:
+    try:
+        users = telegram.load().users
+    except telegram.NotConfigured:
+        return f"Optional: set token and users in {telegram.path()} to use it."
+    extras.require("telegram", "aiogram")
+    return f"Open to {', '.join(map(str, sorted(users)))} (not called)"
 
 
 async def _folders(settings: Settings) -> str:

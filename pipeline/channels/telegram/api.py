@@ -20,6 +20,7 @@ from pipeline.errors import BadInput
 T = TypeVar("T")
 
 PATIENCE = 120.0  # seconds for which a request is tried again
+BRIEFLY = 5  # seconds for a request that is not worth a wait
 POLL = 30  # seconds for which the server may hold a request for updates
 MAX_UPLOAD = 50 * 10**6  # bytes
 
@@ -41,7 +42,7 @@ class Conflict(TelegramError):
 class _GetRawUpdates(methods.GetUpdates):
     """Left unparsed, or one update that aiogram cannot read would hold up all that follow, whoever sent it."""
 
-    __returning__ = list[dict[str, Any]]  # type: ignore[assignment]
+    __returning__ = list[dict[str, Any]]
 
 
 class Api:
@@ -53,14 +54,16 @@ class Api:
 
     async def attempt(self, method: methods.TelegramMethod[T]) -> T | None:
         """For what is not worth a wait or an error, such as a sign of life."""
-        with suppress(TelegramError):
-            return await self.call(method, patience=0)
+        with suppress(TelegramError, BadInput):
+            return await self._request(lambda: self._bot(method, request_timeout=BRIEFLY), patience=0)
         return None
 
     async def updates(self, offset: int | None) -> list[dict[str, Any]]:
         """Asking from `offset` on confirms those before it."""
-        method: Any = _GetRawUpdates(offset=offset, timeout=POLL, allowed_updates=["message", "callback_query"])
-        return await self._request(lambda: self._bot(method, request_timeout=POLL + 15), patience=0)
+        method: methods.TelegramMethod[Any] = _GetRawUpdates(
+            offset=offset, timeout=POLL, allowed_updates=["message", "callback_query"]
+        )
+        return list(await self._request(lambda: self._bot(method, request_timeout=POLL + 15), patience=0))
 
     async def send(self, chat: int, text: str, buttons: InlineKeyboardMarkup | None = None) -> int | None:
         """In as many messages as it takes. Returns the id of the last."""
@@ -68,6 +71,10 @@ class Api:
         for piece in pieces(text):
             sent = await self.call(methods.SendMessage(chat_id=chat, text=piece, reply_markup=buttons))
         return sent.message_id if sent else None
+
+    async def mention(self, chat: int, text: str) -> None:
+        """One message, tried once: for a failure or a farewell, when Telegram itself may be what has failed."""
+        await self.attempt(methods.SendMessage(chat_id=chat, text=next(pieces(text))))
 
     async def upload(self, chat: int, name: str, content: bytes) -> None:
         if len(content) > MAX_UPLOAD:
