@@ -52,9 +52,7 @@ class Team(Capability):
     async def open(self) -> None:
         self._mailbox = self._mailbox_of(self.agent.name)
         self._reported = set(self._ended())
-        for name in dict.fromkeys(
-            (*self._board.members(), *_at_work(self._fates))
-        ):  # left by a process that was killed
+        for name in sorted({*self._board.members(), *_at_work(self._fates)}):  # left by a process that was killed
             self._board.release(name, died=True)
             self._see_off(name, "died with Trivet's process", Kind.DEPARTURE)
 

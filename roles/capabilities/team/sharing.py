@@ -26,6 +26,7 @@ class Sharing(Capability):
         self._before: dict[str, Hold | None] = {}  # what the call under way has replaced
 
     def let_go(self) -> None:
+        self._give_back()
         self._hold.is_over = True
         self._hold = Hold(self._hold.name)
 
@@ -44,11 +45,16 @@ class Sharing(Capability):
             self._holds[path] = self._seen[path] = self._hold
 
     async def after_call(self, result: Returned) -> Returned:
-        """A write that failed holds nothing."""
-        if self._before:
-            path, hold = self._before.popitem()
-            if not result.ok and hold:
-                self._holds[path] = self._seen[path] = hold
-            elif not result.ok:
-                del self._holds[path]
+        if not result.ok:
+            self._give_back()
+        self._before.clear()
         return result
+
+    def _give_back(self) -> None:
+        """A write that failed or was interrupted holds nothing."""
+        for path, hold in self._before.items():
+            if hold:
+                self._holds[path] = self._seen[path] = hold
+            else:
+                del self._holds[path]
+        self._before.clear()

@@ -214,18 +214,20 @@ async def test_identity_and_task_survive_a_summary(crew):
         assert fact in crew.seen_by(ANN)
 
 
-async def test_interrupting_the_turn_stops_the_team(crew):
-    at_work = asyncio.Event()
-    crew.model.replies[ANN].extend([at_work.set, asyncio.Event().wait])
-    await hire(crew)
+async def test_interrupting_the_turn_stops_the_team_and_frees_its_tasks_and_files(crew):
+    crew.model.replies[ANN].append(write("a"))
+    crew.model.replies[BOB].extend([write("a", "bob\n"), DONE])
+    crew.user.answers = [asyncio.Event().wait, "once"]
+    await hire(crew, grants=ASKING)
     turn = asyncio.create_task(crew.turn(together(create(), team("spawn")), asyncio.Event().wait))
-    await at_work.wait()
+    while not crew.user.questions:
+        await asyncio.sleep(0)
     turn.cancel()
     while "at work" in await crew.command("/team"):
         await crew.board.store.changed()
-    await crew.turn()
+    await crew.turn(together(team("spawn", "bob"), WAIT))
     assert "ann stopped" in mail(crew)[0]
-    assert crew.board.tally() == "1 pending"
+    assert (crew.board.tally(), crew.files()) == ("1 done", {"a": "bob\n"})
 
 
 async def test_a_spent_budget_ends_the_team(crew):
