@@ -217,12 +217,15 @@ async def test_identity_and_task_survive_a_summary(crew):
 async def test_interrupting_the_turn_stops_the_team_and_frees_its_tasks_and_files(crew):
     crew.model.replies[ANN].append(write("a"))
     crew.model.replies[BOB].extend([write("a", "bob\n"), DONE])
-    crew.user.answers = [asyncio.Event().wait, "once"]
+
+    async def interrupt():
+        turn.cancel()
+        await asyncio.Future()
+
+    crew.user.answers = [interrupt, "once"]
     await hire(crew, grants=ASKING)
     turn = asyncio.create_task(crew.turn(together(create(), team("spawn")), asyncio.Event().wait))
-    while not crew.user.questions:
-        await asyncio.sleep(0)
-    turn.cancel()
+    await asyncio.wait([turn])
     while "at work" in await crew.command("/team"):
         await crew.board.store.changed()
     await crew.turn(together(team("spawn", "bob"), WAIT))
