@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pipeline.judge import Attempt, Judge, is_users
 from pipeline.referee import Referee
 from pipeline.stage import Stage
-from pipeline.team import Engineer, Tester
+from pipeline.team import Engineers
+from pipeline.testers import Testers
 from roles.oracle import as_tests, oracle
 from roles.prompts import prompt
 from validation.agreement import Probe, disagreements, pick, probe, suspects
@@ -17,10 +18,10 @@ MAX_SURVIVORS = 10
 
 
 class Contest:
-    def __init__(self, stage: Stage, judge: Judge, referee: Referee, tester: Tester) -> None:
-        self._stage, self._judge, self._referee, self._tester = stage, judge, referee, tester
+    def __init__(self, stage: Stage, judge: Judge, referee: Referee, testers: Testers) -> None:
+        self._stage, self._judge, self._referee, self._testers = stage, judge, referee, testers
 
-    async def winner(self, engineers: Sequence[Engineer]) -> Engineer:
+    async def winner(self, engineers: Sequence[Engineers]) -> Engineers:
         if len(engineers) == 1:
             return engineers[0]
         await self._review_suspects(await self._attempts(engineers))
@@ -39,14 +40,14 @@ class Contest:
         await self._close_gaps(attempts[chosen])
         return engineers[chosen]
 
-    async def _attempts(self, engineers: Sequence[Engineer]) -> list[Attempt]:
+    async def _attempts(self, engineers: Sequence[Engineers]) -> list[Attempt]:
         return [await self._judge.test(engineer.code) for engineer in engineers]
 
     async def _review_suspects(self, attempts: Sequence[Attempt]) -> None:
         doubted = [case for case in suspects([attempt.evidence for attempt in attempts]) if not is_users(case)]
         await self._referee.review(doubted, f"All {len(attempts)} independent solutions fail it.")
 
-    async def _probe(self, engineers: Sequence[Engineer]) -> Probe:
+    async def _probe(self, engineers: Sequence[Engineers]) -> Probe:
         spec, suite, candidates = self._judge.spec, self._judge.suite, [engineer.code for engineer in engineers]
         # One container must hold the packages of them all.
         everything = {
@@ -65,9 +66,9 @@ class Contest:
             agent = stage.agent("architect on differing inputs", oracle(spec), played_by="architect")
             task = prompt("oracle_task", description=stage.job.description, spec=spec, disagreements=differing)
             if (answer := await stage.turn(agent, task)) and (tests := as_tests(answer.rulings, differing, spec)):
-                self._tester.adopt(RULED_TESTS, tests)
+                self._testers.adopt(RULED_TESTS, tests)
 
     async def _close_gaps(self, attempt: Attempt) -> None:
         """Mutants that survive go to the tester, once."""
         if survivors := (await self._judge.measure(attempt, MUTATION_SECONDS)).survivors:
-            await self._tester.mend({}, survivors=survivors[:MAX_SURVIVORS])
+            await self._testers.mend({}, survivors=survivors[:MAX_SURVIVORS])

@@ -23,9 +23,9 @@ def check_target(asked: Path | None) -> None:
         raise BadInput(f"Cannot create files in {nearest}. Give --output-dir a folder that you can write to.")
 
 
-def deliver(files: Files, asked: Path | None, name: str) -> Path:
-    """Into `asked`, or a new folder called `name`. If that has been taken meanwhile, into a numbered one beside it."""
-    wish = _resolved(asked) if asked else Path.cwd() / name
+def deliver(files: Files, asked: Path | None, default: Path) -> Path:
+    """Into `asked`, or else the new folder `default`. If that is taken by now, into a numbered one beside it."""
+    wish = _resolved(asked) if asked else default
     for target in _numbered(wish):
         if (_is_free(target) if asked else not os.path.lexists(target)) and _place(files, target):
             break

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from roles.source import trees
 from roles.suite import Place
@@ -17,34 +17,32 @@ class Disclosure:
     Neighbouring failures mostly share a cause. A true repair mends the hidden one too; a special case does not.
     """
 
-    def __init__(self) -> None:
-        self._shown: dict[str, CaseResult] = {}
-        self._held: dict[str, CaseResult] = {}
+    def __init__(self, shown: Iterable[CaseResult] = (), held: Iterable[CaseResult] = ()) -> None:
+        self.shown = {case.id: case for case in shown}
+        self.held = {case.id: case for case in held}
 
     def split(self, failures: Sequence[CaseResult]) -> tuple[list[CaseResult], list[CaseResult]]:
         """Into those to show and those to hold back."""
-        seen = Counter(case.requirements[:1] for case in (self._shown | self._held).values())
+        seen = Counter(case.requirements[:1] for case in (self.shown | self.held).values())
         for case in failures:
-            if case.id not in self._shown and case.id not in self._held:
+            if case.id not in self.shown and case.id not in self.held:
                 group = case.requirements[:1]
-                (self._held if group and seen[group] % 3 == 1 else self._shown)[case.id] = case
+                (self.held if group and seen[group] % 3 == 1 else self.shown)[case.id] = case
                 seen[group] += 1
-        return [case for case in failures if case.id in self._shown], [
-            case for case in failures if case.id in self._held
-        ]
+        return [case for case in failures if case.id in self.shown], [case for case in failures if case.id in self.held]
 
     def forget(self, places: Collection[Place]) -> None:
         """A test that has been rewritten is a new test."""
-        for cases in (self._shown, self._held):
+        for cases in (self.shown, self.held):
             for case in list(cases.values()):
                 if (case.path, case.function) in places:
                     del cases[case.id]
 
     def fitted(self, evidence: Evidence) -> list[str]:
         """Requirements where a repair helped with what was shown, and not with what was not."""
-        mended = {case.requirements[:1] for case in evidence.cases if case.id in self._shown and case.passed}
+        mended = {case.requirements[:1] for case in evidence.cases if case.id in self.shown and case.passed}
         failing = (
-            case for case in evidence.cases if case.requirements and case.id not in self._shown and not case.passed
+            case for case in evidence.cases if case.requirements and case.id not in self.shown and not case.passed
         )
         return sorted({case.requirements[0] for case in failing if case.requirements[:1] in mended})
 
@@ -55,8 +53,8 @@ class Disclosure:
         was told beforehand.
         """
         copied = [text for text in _literals(after) - _literals(before) if not _holds(known, text)]
-        checked = {case.requirements[:1] for case in self._held.values()}
-        exposed = (case for case in self._shown.values() if case.requirements and case.requirements[:1] not in checked)
+        checked = {case.requirements[:1] for case in self.held.values()}
+        exposed = (case for case in self.shown.values() if case.requirements and case.requirements[:1] not in checked)
         return sorted({case.requirements[0] for case in exposed if any(_holds(case.detail, text) for text in copied)})
 
 

@@ -1,19 +1,19 @@
 """Judges code against the run's own copy of the tests, in a container where no role has been."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pipeline import project
 from pipeline.disclosure import Disclosure
-from pipeline.events import Judged
+from pipeline.events import Checkpoint, Judged, Standing, as_files, as_text
 from pipeline.stage import Stage
 from pipeline.user_examples import doctests
 from roles.core.concurrency import together
 from roles.spec import Spec, Use
-from roles.suite import USER_TESTS, Place, tests_in
+from roles.suite import USER_TESTS, Flaw, Place, tests_in
 from sandbox.errors import BuildFailed
 from sandbox.images import Image, build, prebuild, with_wheels
-from sandbox.workspace import Files
+from sandbox.workspace import Files, differing
 from validation.gate import CaseResult, Evidence, Gate, Strength, Verdict, decide
 from validation.gate.examples import ExampleResult, try_examples
 from validation.imports import Environment, Problem
@@ -33,6 +33,7 @@ class Attempt:
     build_log: str = ""  # of a Dockerfile that did not build
     answers: Mapping[str, ExampleResult] = field(default_factory=dict)  # empty until the tests are met
     strength: Strength | None = None
+    unproven: tuple[str, ...] = ()  # requirements of a change whose tests would pass without it
 
     @property
     def rank(self) -> tuple[bool, float, int, int]:
@@ -49,6 +50,7 @@ class Judge:
         self.spec = spec
         self.suite: Files = stage.job.user_tests
         self.disclosure = Disclosure()
+        self.released: list[Flaw] = []  # the tests that the tester has been let to change
         self.iterations = 0
         given = doctests(stage.job.description) if spec.kind == "library" else []
         others = [each for each in spec.examples if each.input not in {example.input for example in given}]
@@ -63,6 +65,10 @@ class Judge:
     def accept(self, suite: Files) -> None:
         self.suite = {**suite, **{path: text for path, text in self.suite.items() if path.startswith(USER_TESTS)}}
         self._first_tests = self._first_tests or set(tests_in(suite))
+
+    def release(self, flaws: Sequence[Flaw]) -> None:
+        self.released += flaws
+        self.disclosure.forget([Place(flaw.path, flaw.function) for flaw in flaws])
 
     async def prepare(self) -> None:
         """Get the packages, the container and the image's first layers ready while the model writes."""
@@ -87,7 +93,7 @@ class Judge:
     async def assess(self, code: Files) -> Attempt:
         """The tests, and if they are met, the container. Costs nothing for code that has been through both."""
         attempt = await self.test(code)
-        if attempt.verdict.passed and not attempt.answers:
+        if attempt.verdict.passed and attempt.strength is None:
             contained, strength = await together(self._contain(attempt), self.measure(attempt))
             attempt = self._decided(replace(contained, strength=strength))
             self._attempts.insert(0, attempt)
@@ -102,13 +108,23 @@ class Judge:
         environment = await self._workshop.environment(sources)
         problems = await self._desk.import_problems(sources)
         attempt = Attempt(code, self.suite, dict(self.examples), environment, Evidence(), problems)
-        evidence = await (await self._gate(sources)).examine(self.files(attempt))
+        evidence = self._sifted(await (await self._gate(sources)).examine(self.files(attempt)))
         self._attempts.insert(0, self._decided(replace(attempt, evidence=evidence)))
         return self._attempts[0]
 
-    def announce(self, attempt: Attempt) -> Attempt:
-        """End an iteration with this attempt."""
+    def announce(self, attempt: Attempt, standing: Standing | None) -> None:
+        """End an iteration with this attempt. With a `standing`, the run can be resumed from here."""
         self.iterations += 1
+        checkpoint = standing and Checkpoint(
+            standing=standing,
+            code=tuple(attempt.code),
+            suite=tuple(attempt.suite),
+            examples=dict(attempt.examples),
+            first_tests=tuple(self._first_tests),
+            released=tuple(self.released),
+            shown=tuple(self.disclosure.shown.values()),
+            held=tuple(self.disclosure.held.values()),
+        )
         self._log.append(
             Judged(
                 iteration=self.iterations,
@@ -116,13 +132,19 @@ class Judge:
                 evidence=attempt.evidence,
                 examples=dict(attempt.answers),
                 versions=dict(attempt.environment.versions),
-                files={
-                    path: text.decode(errors="surrogateescape")
-                    for path, text in {**attempt.code, **attempt.suite}.items()
-                },
+                files=as_text(differing({**attempt.code, **attempt.suite}, self._workshop.original)),
+                checkpoint=checkpoint,
             )
         )
-        return attempt
+
+    def restore(self, judged: Judged, checkpoint: Checkpoint) -> Files:
+        """Gives the code, which has yet to be judged again: no verdict is taken over from a log."""
+        files = {**self._workshop.original, **as_files(judged.files)}
+        self.suite = {path: files[path] for path in checkpoint.suite}
+        self.iterations, self.examples = judged.iteration, dict(checkpoint.examples)
+        self._first_tests, self.released = set(checkpoint.first_tests), list(checkpoint.released)
+        self.disclosure = Disclosure(checkpoint.shown, checkpoint.held)
+        return {path: files[path] for path in checkpoint.code}
 
     async def measure(self, attempt: Attempt, seconds: float = MUTATION_SECONDS) -> Strength:
         gate = await self._gate({**attempt.code, **attempt.suite})
@@ -145,11 +167,27 @@ class Judge:
 
     def _decided(self, attempt: Attempt) -> Attempt:
         objections = list(self._objections(attempt))
-        verdict = decide(attempt.evidence, self._threshold, list(self.spec.requirements), is_users, objections)
+        verdict = decide(
+            attempt.evidence, self._threshold, list(self.spec.requirements), self._is_mandatory, objections
+        )
         return replace(attempt, verdict=verdict)
+
+    def _sifted(self, evidence: Evidence) -> Evidence:
+        return evidence
+
+    def _is_mandatory(self, case: CaseResult) -> bool:
+        return is_users(case)
+
+    def _lacks_examples(self, attempt: Attempt) -> bool:
+        return not attempt.examples
+
+    def code_faults(self, attempt: Attempt) -> Iterable[str]:
+        """What is wrong with the code, that no test shows."""
+        return ()
 
     def _objections(self, attempt: Attempt) -> Iterator[str]:
         yield from map(str, attempt.problems)
+        yield from self.code_faults(attempt)
         for requirement in self.disclosure.fitted(attempt.evidence):
             yield f"{requirement} now passes the tests that the engineer was shown, but fails one that was held back."
         counted = [case for case in attempt.evidence.cases if case.counted]
@@ -158,7 +196,7 @@ class Judge:
             yield "The tester's first suite is under the threshold; other tests cannot make up for it."
         if attempt.build_log:
             yield f"The Dockerfile did not build: {attempt.build_log.splitlines()[0]}"
-        if not attempt.examples:
+        if self._lacks_examples(attempt):
             yield "No example is left to show that the container works."
         for name, answer in attempt.answers.items():
             if not answer.passed:

@@ -41,9 +41,13 @@ def kit(settings: Settings, project: Path, scratch: Path, recording: Sequence[Ev
             *([Web(settings.web_search(), settings.private_hosts)] if settings.search else []),
         ]
 
-    # The files are named too, since each may be a link into a folder of dotfiles.
-    own = (config, *config.glob("*"), data_folder(), cache_folder())
-    return Kit(Workspace(project, hidden=own), config, scratch, memory, outside)
+    return Kit(Workspace(project, hidden=own_files()), config, scratch, memory, outside)
+
+
+def own_files() -> tuple[Path, ...]:
+    """Trivet's. The config files are named one by one, since each may be a link into a folder of dotfiles."""
+    config = config_path().parent
+    return config, *config.glob("*"), data_folder(), cache_folder()
 
 
 def resolver(settings: Settings, notify: Callable[[str], None], adviser: Adviser | None = None) -> Resolver:

@@ -23,7 +23,12 @@ def setup_files(spec: Spec, environment: Environment, base: Image) -> Files:
     # A homemade base exists on one machine only. The Dockerfile names the public image of the same Python.
     public_base = DEFAULT_BASE.replace("3.12", base.python) if base.homemade else base.ref
     values = {"spec": spec, "environment": environment, "python": base.python, "base": public_base}
-    return {path: render(template, **values) for path, template in _SETUP.items()} | {
+    values["has_requirements"] = bool(environment.requirements_txt)
+    return {**{path: render(template, **values) for path, template in _SETUP.items()}, **pins(environment)}
+
+
+def pins(environment: Environment) -> Files:
+    return {
         "requirements.txt": environment.requirements_txt.encode(),
         "requirements-test.txt": environment.test_requirements_txt.encode(),
     }

@@ -1,49 +1,41 @@
 """Stands between the engineer and the tests: says what fails, and has disputes ruled on."""
 
+import asyncio
 from collections.abc import Sequence
 
+from pipeline.findings import Findings
 from pipeline.judge import Attempt, Judge, is_users
 from pipeline.report import Ruled
 from pipeline.stage import Stage
-from pipeline.team import Tester
+from pipeline.testers import Testers
 from pipeline.user_examples import in_description
-from roles.arbiter import Ruling, arbiter
+from roles.arbiter import arbiter
 from roles.core.tool import ToolError
 from roles.prompts import prompt
 from roles.suite import Place, excerpt
+from sandbox.engine import digest
 from sandbox.workspace import Files
 from validation.gate import CaseResult
 
 _NOT_RUN = ("unreached", "skipped")
-MAX_SHOWN = 10
-MAX_EXCERPT = 8_000  # characters
 
 
 class Referee:
-    def __init__(self, stage: Stage, judge: Judge, tester: Tester) -> None:
-        self.rulings: list[Ruled] = []
-        self._stage, self._judge, self._tester = stage, judge, tester
-        self._rulings: dict[tuple[str, str], Ruling] = {}  # asking again cannot bring another answer
+    def __init__(self, stage: Stage, judge: Judge, testers: Testers) -> None:
+        self.rulings = stage.logged(Ruled)
+        self._stage, self._judge, self._testers = stage, judge, testers
         self._latest: Attempt | None = None
+        self._hearing = asyncio.Lock()  # engineers of a team may dispute the same test at once
 
-    def findings(self, attempt: Attempt) -> str:
-        """What the engineer can mend, or nothing."""
+    def findings(self, attempt: Attempt) -> Findings:
+        """What the engineer can mend."""
         self._latest = attempt
-        shown, held = self._failures(attempt)
-        problems = [str(each) for each in attempt.problems if not each.path.startswith("tests/")]
+        problems = [str(each) for each in attempt.problems if each.path not in attempt.suite]
         problems += [f"{each.path}: {each.message}" for each in attempt.evidence.faults if each.blame == "code"]
         problems += [f"The image did not build: {attempt.build_log}"] if attempt.build_log else []
-        places = {Place(case.path, case.function) for case in shown[:MAX_SHOWN]}
-        return prompt(
-            "findings",
-            spec=self._judge.spec,
-            problems=problems,
-            failures=shown[:MAX_SHOWN],
-            unshown=len(shown[MAX_SHOWN:]),
-            held_back=sorted({case.requirements[0] for case in held}),
-            examples={name: answer for name, answer in attempt.answers.items() if not answer.passed},
-            excerpt=excerpt(attempt.suite, places, with_data=False)[:MAX_EXCERPT],
-        )
+        problems += self._judge.code_faults(attempt)
+        examples = {name: answer for name, answer in attempt.answers.items() if not answer.passed}
+        return Findings(self._judge.spec, attempt.suite, problems, *self._failures(attempt), examples)
 
     async def check(self, code: Files) -> str:
         self._current()
@@ -52,6 +44,10 @@ class Referee:
         return f"{heading}\n{self.findings(attempt) or 'Nothing is left for you to mend.'}"
 
     async def dispute(self, subject: str, claim: str) -> str:
+        async with self._hearing:
+            return await self._hear(subject, claim)
+
+    async def _hear(self, subject: str, claim: str) -> str:
         shown, held = self._failures(self._current())
         if subject in self._judge.examples:
             return await self._dispute_example(subject, claim)
@@ -64,11 +60,11 @@ class Referee:
         rulings = await self.review(cases, claim)
         # The reasons could give away held-back inputs.
         reasons = "" if any(case.function in {each.function for each in cases} for case in held) else _reasons(rulings)
-        if any(ruling.is_wrong for ruling in rulings):
+        if any(ruling.upheld for ruling in rulings):
             return f"Upheld: the test was sent back to the tester. {reasons}"
         return f"Rejected: the test stands, so mend the code. {reasons}"
 
-    async def review(self, cases: Sequence[CaseResult], claim: str) -> list[Ruling]:
+    async def review(self, cases: Sequence[CaseResult], claim: str) -> list[Ruled]:
         """Have each test ruled on, and those that are wrong rewritten."""
         rulings = {}
         for place in dict.fromkeys(Place(case.path, case.function) for case in cases):
@@ -76,8 +72,8 @@ class Referee:
             # A test that is inherited or generated has no source of its own.
             exhibit = exhibit or self._judge.suite.get(place.path, b"").decode(errors="replace")
             rulings[place] = await self._rule(place.function, exhibit, claim)
-        if wrong := {place: f"ruled wrong. {each.reason}" for place, each in rulings.items() if each.is_wrong}:
-            await self._tester.mend(wrong)
+        if wrong := {place: f"ruled wrong. {each.reason}" for place, each in rulings.items() if each.upheld}:
+            await self._testers.mend(wrong)
         return list(rulings.values())
 
     async def _dispute_example(self, name: str, claim: str) -> str:
@@ -85,7 +81,7 @@ class Referee:
         if in_description(example, self._stage.job.description):
             raise ToolError("The user wrote this example. It cannot be disputed.")
         ruling = await self._rule(f"example {name}", example.model_dump_json(indent=1, exclude_defaults=True), claim)
-        if not ruling.is_wrong:
+        if not ruling.upheld:
             return f"Rejected: the example stands, so mend the code. {ruling.reason}"
         if ruling.right_output:
             self._judge.examples[name] = example.model_copy(update={"output": ruling.right_output})
@@ -93,17 +89,21 @@ class Referee:
         del self._judge.examples[name]
         return f"Upheld: the example is withdrawn. {ruling.reason}"
 
-    async def _rule(self, subject: str, exhibit: str, claim: str) -> Ruling:
-        if (subject, exhibit) not in self._rulings:
-            stage, spec = self._stage, self._judge.spec
-            values = {"description": stage.job.description, "subject": subject, "exhibit": exhibit, "claim": claim}
-            agent = stage.agent(f"architect on {subject}", arbiter(), played_by="architect")
-            if not (ruling := await stage.turn(agent, prompt("arbiter_task", spec=spec, **values))):
-                return Ruling(reason="No ruling was given.", is_wrong=False)
-            self._rulings[subject, exhibit] = ruling
-            self.rulings.append(Ruled(subject=subject, claim=claim, upheld=ruling.is_wrong, reason=ruling.reason))
-            stage.log.append(self.rulings[-1])
-        return self._rulings[subject, exhibit]
+    async def _rule(self, subject: str, exhibit: str, claim: str) -> Ruled:
+        """Asking again cannot bring another answer."""
+        stage, version = self._stage, digest(exhibit.encode(errors="replace"))
+        earlier = [ruled for ruled in self.rulings if ruled.subject == subject]
+        if known := next((ruled for ruled in earlier if ruled.exhibit == version), None):
+            return known
+        values = {"description": stage.job.description, "subject": subject, "exhibit": exhibit, "claim": claim}
+        name = f"architect on {subject}" + (f" ({len(earlier) + 1})" if earlier else "")
+        task = prompt("arbiter_task", spec=self._judge.spec, **values)
+        if not (ruling := await stage.turn(stage.agent(name, arbiter(), played_by="architect"), task)):
+            return Ruled(subject=subject, claim=claim, upheld=False, reason="No ruling was given.")
+        said = ruling.model_dump(include={"reason", "right_output"})
+        self.rulings.append(Ruled(subject=subject, claim=claim, upheld=ruling.is_wrong, exhibit=version, **said))
+        stage.log.append(self.rulings[-1])
+        return self.rulings[-1]
 
     def _failures(self, attempt: Attempt) -> tuple[list[CaseResult], list[CaseResult]]:
         failing = [case for case in attempt.evidence.cases if not case.passed and case.outcome not in _NOT_RUN]
@@ -116,5 +116,5 @@ class Referee:
         return self._latest
 
 
-def _reasons(rulings: Sequence[Ruling]) -> str:
+def _reasons(rulings: Sequence[Ruled]) -> str:
     return " ".join(ruling.reason for ruling in rulings)

@@ -45,10 +45,12 @@ class Ruled(Event, frozen=True):
     claim: str
     upheld: bool
     reason: str
+    exhibit: str = ""  # a digest of the test or example as it was then
+    right_output: str = ""
 
 
 class Report(BaseModel, frozen=True):
-    verdict: Literal["pass", "fail", "error"]
+    verdict: Literal["pass", "fail", "error", "paused"]
     score: float = 0.0
     run_id: str | None = None
     output_dir: str | None = None
@@ -61,6 +63,9 @@ class Report(BaseModel, frozen=True):
     examples: tuple[Tried, ...] = ()
     disputes: tuple[Ruled, ...] = ()
     strength: Strength = Strength()
+    diff: str = ""  # this and the next two are of a revision
+    retired: tuple[Remark, ...] = ()  # old tests that were rewritten or removed, since the request changes their result
+    left_out: tuple[Remark, ...] = ()  # old tests that did not pass before
     commands: tuple[str, ...] = ()  # to be run in `output_dir`
     python: str | None = None
     models: dict[str, str] = {}

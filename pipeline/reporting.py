@@ -30,7 +30,7 @@ async def report_on(attempt: Attempt, stage: Stage, judge: Judge, disputes: Sequ
     return Report(
         verdict="pass" if attempt.verdict.passed else "error" if outage else "fail",
         score=attempt.verdict.score,
-        run_id=stage.run_id,
+        run_id=stage.run.id,
         reasons=(outage, *attempt.verdict.reasons) if outage else attempt.verdict.reasons,
         threshold=stage.job.settings.pass_threshold,
         tests=Tally.of(cases),

@@ -19,6 +19,7 @@ from roles.core.permissions import RULE
 from validation.imports import WebSearch
 
 PREFIX = "TRIVET_"
+RIGHTS = {"allow", "deny", "private_hosts"}
 # A `.env` may have come with somebody else's project. It can hold settings and keys, but grant no right.
 _FROM_DOTENV = re.compile(
     r"TRIVET_(?!ALLOW|DATA_DIR|CACHE_DIR).*|.*_(API_KEY|API_BASE|API_VERSION|BASE_URL)"
@@ -44,6 +45,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     price: Annotated[tuple[_Price, _Price] | None, _Commas] = None
 
     max_iterations: int = Field(2, ge=1)
+    engineers: int | None = Field(None, ge=1, le=16)
     candidates: int = Field(1, ge=1, le=16)
     pass_threshold: float = Field(90.0, ge=0, le=100)
 
@@ -81,7 +83,7 @@ def load(flags: Mapping[str, Any], *, dotenv: bool = True) -> Settings:
     config = {key.replace("-", "_"): value for key, value in _config(config_path()).items()}
     # Each value with the place where the user wrote it.
     found = {name: (value, f"{name} in {config_path()}") for name, value in config.items()}
-    for name in Settings.model_fields.keys() - {"allow", "deny", "private_hosts"}:
+    for name in Settings.model_fields.keys() - RIGHTS:
         if text := os.environ.get(variable := PREFIX + name.upper()):
             found[name] = text, variable
         if flags.get(name) not in (None, (), []):

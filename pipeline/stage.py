@@ -8,13 +8,16 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from pipeline import casting, outfit
+from pipeline.events import Judged
 from pipeline.runs import Job, Run
 from roles.adviser import adviser
 from roles.core.agent import Agent
-from roles.core.budget import Budget
+from roles.core.budget import Budget, OutOfBudget
 from roles.core.concurrency import together
+from roles.core.events import Event
 from roles.core.log import Log
 from roles.core.model import Model, Stalled
+from roles.core.past import Past
 from roles.core.permissions import Permissions
 from roles.core.role import Role
 from roles.kit import Kit
@@ -26,29 +29,46 @@ from sandbox.images import base_image
 from validation.imports import Adviser, Hit
 
 T = TypeVar("T", bound=BaseModel)
+E = TypeVar("E", bound=Event)
 
 
 @dataclass(frozen=True)
 class Stage:
     job: Job
-    run_id: str
-    log: Log
-    budget: Budget
+    run: Run
     workshop: Workshop
     kit: Kit
     cast: Mapping[str, str]  # the name of each role's model
     models: Mapping[str, Model]
 
+    @property
+    def log(self) -> Log:
+        return self.run.log
+
+    @property
+    def budget(self) -> Budget:
+        return self.run.budget
+
+    def logged(self, kind: type[E]) -> list[E]:
+        """From before the run was resumed."""
+        return [event for event in self.run.past.events if isinstance(event, kind)]
+
+    def earlier(self, kind: type[E]) -> list[E]:
+        """The same, after those of the run that is being replayed."""
+        return [*(event for event in self.job.recording if isinstance(event, kind)), *self.logged(kind)]
+
     def agent(self, name: str, role: Role[T], played_by: str) -> Agent[T]:
         """It has nobody to ask, so of the user's rules only those that deny matter."""
         permissions = Permissions(deny=self.job.settings.deny)
-        agent = Agent(name, role, self.models[played_by], self.log, self.budget, permissions)
+        agent = Agent(name, role, self.models[played_by], self.log, self.budget, permissions, past=self.run.past)
         self.workshop.stack.push_async_exit(agent)
         return agent
 
     async def turn(self, agent: Agent[T], task: str) -> T | None:
         """None if the agent stalls. The run goes on, and the gate judges whatever it left."""
         try:
+            if reason := self.budget.exhausted:  # a turn that is merely begun would stand in the way of a resumed run
+                raise OutOfBudget(reason)
             return await agent.run(task)
         except Stalled as reason:
             self.log.note(f"The {agent.name} stopped: {reason}")
@@ -57,16 +77,18 @@ class Stage:
 
 @asynccontextmanager
 async def set_stage(job: Job, run: Run) -> AsyncIterator[Stage]:
-    settings, log, budget = job.settings, run.log, run.budget
+    settings, log = job.settings, run.log
     kit = outfit.kit(settings, job.folder, run.folder, job.recording)
     async with AsyncExitStack() as stack:
         cast = _cast(job, log)
-        log.append(job.started(cast))
+        run.start(job, cast)
         engine = await stack.enter_async_context(Engine.connect())
-        base, models = await together(base_image(engine, settings.base_image, log.note), _models(job, cast, log))
-        packages = outfit.resolver(settings, log.note, _adviser(models["architect"], log, budget))
-        workshop = Workshop(run.folder / "work", engine, base, packages, job.recorded_versions, stack)
-        yield Stage(job, run.id, log, budget, workshop, kit, cast, models)
+        base, models = await together(base_image(engine, settings.base_image, log.note), _models(job, cast, run))
+        packages = outfit.resolver(settings, log.note, _adviser(models["architect"], run))
+        judged = (event for event in (*job.recording, *run.past.events) if isinstance(event, Judged))
+        versions = {name: version for event in judged for name, version in event.versions.items()}
+        workshop = Workshop(run.work, engine, base, packages, versions, stack, job.original)
+        yield Stage(job, run, workshop, kit, cast, models)
 
 
 def _cast(job: Job, log: Log) -> dict[str, str]:
@@ -76,15 +98,17 @@ def _cast(job: Job, log: Log) -> dict[str, str]:
     return dict.fromkeys(casting.chosen(job.settings), "replay")
 
 
-async def _models(job: Job, cast: Mapping[str, str], log: Log) -> Mapping[str, Model]:
+async def _models(job: Job, cast: Mapping[str, str], run: Run) -> Mapping[str, Model]:
     if job.recording:
-        return dict.fromkeys(cast, Replay(job.recording))
-    return await casting.open_models(cast, job.settings, log.note)
+        return dict.fromkeys(cast, Replay(job.recording, run.past.events))
+    return await casting.open_models(cast, job.settings, run.log.note)
 
 
-def _adviser(model: Model, log: Log, budget: Budget) -> Adviser:
+def _adviser(model: Model, run: Run) -> Adviser:
+    past = Past(run.past.events)  # no checkpoint holds its answers
+
     async def advise(module: str, hits: Sequence[Hit]) -> Sequence[str]:
-        agent = Agent(f"adviser on {module}", adviser(), model, log, budget)
+        agent = Agent(f"adviser on {module}", adviser(), model, run.log, run.budget, past=past)
         try:
             return (await agent.run(prompt("adviser_task", module=module, hits=hits))).distributions
         except Stalled:

@@ -1,113 +1,133 @@
-"""What the run asks of each role, and what it takes back."""
+"""Several engineers on one project. Each module is a task, and whoever claims it owns its file from then on."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
 
-from pipeline.events import Specified
-from pipeline.judge import Attempt, Judge, is_users
+from pipeline.engineer import Engineer
+from pipeline.events import Claimed
+from pipeline.findings import Findings
 from pipeline.stage import Stage
-from roles.architect import architect
 from roles.capabilities.referee import Referee
-from roles.engineer import engineer
+from roles.core.concurrency import together
+from roles.engineer import Shared
 from roles.prompts import prompt
-from roles.spec import Spec
-from roles.suite import USER_TESTS, Place
-from roles.tester import Standards, tester
-from sandbox.workspace import Files
-from validation.gate import Mutant
+from roles.source import bare_path
+from roles.spec import Module, Spec
+from roles.team import Board, Task, serve
+from sandbox.workspace import Change, Files
+
+LARGEST = 4  # by default
+SMALL_SPEC = 1500  # characters of interface
+MAX_REFERRALS = 2  # in a row
 
 
-async def specify(stage: Stage) -> Spec | None:
-    job, desk = stage.job, stage.workshop.desk("architect")
-    desk.workspace.restore(job.user_tests)
-    agent = stage.agent("architect", architect(desk, stage.kit), played_by="architect")
-    spec = await stage.turn(agent, prompt("architect_task", description=job.description, user_tests=job.user_tests))
-    if spec:
-        stage.workshop.stock(spec.package, spec.third_party_packages)
-        stage.log.append(Specified(spec=spec))
-    return spec
+def team_size(stage: Stage, spec: Spec) -> int:
+    if stage.job.original:  # a change cuts across modules
+        return 1
+    weights = [weight for module in spec.modules if (weight := _weight(module))]
+    fitting = min(len(weights) // 2, LARGEST) if sum(weights) > SMALL_SPEC else 1
+    return max(min(stage.job.settings.engineers or fitting, len(spec.modules)), 1)
 
 
-class Engineer:
-    def __init__(self, stage: Stage, spec: Spec, referee: Referee, name: str, played_by: str = "engineer") -> None:
+def engineers(stage: Stage, spec: Spec, referee: Referee, name: str) -> "Engineers":
+    size = team_size(stage, spec)
+    return Engineer(stage, spec, referee, name) if size == 1 else Team(stage, spec, referee, name, size)
+
+
+class Team:
+    def __init__(self, stage: Stage, spec: Spec, referee: Referee, name: str, size: int) -> None:
         self.name, self._stage, self._spec = name, stage, spec
-        self._desk = stage.workshop.desk(name)
-        self._agent = stage.agent(name, engineer(spec, self._desk, stage.kit, referee), played_by)
+        names = [f"{name}.{number}" for number in range(1, size + 1)]
+        # Who gets which task depends on timing, so a replay or a resumed run keeps to the claims in the log.
+        self._owners = {claim.path: claim.agent for claim in stage.earlier(Claimed) if claim.agent in names}
+        self._unbegun = {module.path for module in spec.modules}
+        self._handed_in: dict[str, Files] = {}
+        self.members = [Engineer(stage, spec, referee, each, others=_Others(self, each)) for each in names]
+        for member in self.members:
+            member.desk.workspace.watchers.append(partial(self._on_change, member.name))
 
     @property
     def code(self) -> Files:
-        return self._desk.workspace.snapshot()
+        return dict(sorted(item for files in self._handed_in.values() for item in files.items()))
+
+    def start_from(self, code: Files) -> None:
+        self._unbegun.clear()
+        for member in self.members:
+            member.start_from(code)
+            self._handed_in[member.name] = member.code
 
     async def write(self) -> None:
-        task = prompt("engineer_task", description=self._stage.job.description, spec=self._spec)
-        await self._stage.turn(self._agent, task)
+        with closing(Board()) as board:
+            for module in sorted(self._spec.modules, key=_weight, reverse=True):  # small ones last, to fill the gaps
+                board.create(module.path, owner=self._owners.get(module.path))
+            await together(*(serve(member.name, board, partial(self._write, member)) for member in self.members))
 
-    async def repair(self, code: Files, findings: str) -> None:
-        """Starts from `code`, which undoes the engineer's last change if that did not become the best attempt."""
-        paths = dict.fromkeys((*(module.path for module in self._spec.modules), *code))
-        is_new = not self._agent.session.asked  # it takes over from another
-        values = {"description": self._stage.job.description, "spec": self._spec, "paths": paths, "findings": findings}
-        task = prompt("engineer_repair", is_new=is_new, undone=self.code != code, **values)
-        self._desk.workspace.restore(code)
-        await self._stage.turn(self._agent, task)
+    async def repair(self, findings: Findings) -> None:
+        """Each finding goes to the owners of the files that it points to, who may refer it to another."""
+        errands = {name: str(share) for name, share in findings.split(self._suspects).items()}
+        for _ in range(1 + MAX_REFERRALS):
+            referred: dict[str, str] = defaultdict(str)
+            called = [member for member in self.members if member.name in errands]
+            answers = await together(*(member.repair(errands[member.name]) for member in called))
+            for member, answer in zip(called, answers, strict=True):
+                self._handed_in[member.name] = member.code
+                for each in answer.refer if isinstance(answer, Shared) else ():
+                    if (owner := self._owners.get(bare_path(each.path), member.name)) != member.name:
+                        told = prompt("engineer_referral", sender=member.name, to=each, findings=errands[member.name])
+                        referred[owner] += f"{told}\n\n"
+            if not (errands := referred):
+                break
+            self.start_from(self.code)
+
+    def not_owned_by(self, name: str) -> Iterator[str]:
+        return iter(sorted(self._unbegun.union(path for path, owner in self._owners.items() if owner != name)))
+
+    async def _write(self, member: Engineer, task: Task) -> None:
+        if not self._stage.budget.exhausted:  # or one member would claim all that is left, also for a resumed run
+            self._claim(member.name, task.title)
+            self._unbegun.remove(task.title)
+            member.start_from(self.code)
+            await member.write(task.title)
+            self._handed_in[member.name] = member.code
+
+    def _on_change(self, name: str, change: Change) -> None:
+        """A file that the spec does not list belongs to whoever writes it first."""
+        if change.path not in self._owners:
+            self._claim(name, change.path)
+
+    def _claim(self, name: str, path: str) -> None:
+        self._owners[path] = name
+        if not any(claim.path == path and claim.agent == name for claim in self._stage.logged(Claimed)):
+            self._stage.log.append(Claimed(agent=name, path=path))
+
+    def _suspects(self, finding: str) -> set[str]:
+        """The owner of the innermost file of a traceback, or else those of the names in use, or else the entry's."""
+        if (innermost := max(self._owners, key=finding.rfind)) in finding:
+            return {self._owners[innermost]}
+        words = set(re.findall(r"\w+", finding)) | set(re.findall(r"\w+(?:\.\w+)+", finding))
+        named = [
+            module for module in self._spec.modules if words & {*module.definitions, module.name} - {self._spec.package}
+        ]
+        entries = [module for module in self._spec.modules if module.path.endswith(("/__main__.py", "/__init__.py"))]
+        return {self._owners[module.path] for module in named or entries[-1:] or self._spec.modules}
 
 
-class Flaw(NamedTuple):
-    path: str
-    function: str
-    reason: str
+Engineers = Engineer | Team
 
 
-class Tester:
-    def __init__(self, stage: Stage, judge: Judge) -> None:
-        self._stage, self._judge, self._spec = stage, judge, judge.spec
-        self._desk = stage.workshop.desk("tester")
-        self._standards = Standards(self._spec, self._desk.workspace)
-        self._agent = stage.agent(
-            "tester", tester(self._spec, self._desk, stage.kit, self._standards), played_by="tester"
-        )
+@dataclass(frozen=True)
+class _Others:
+    team: Team
+    name: str
 
-    async def write(self) -> None:
-        task = prompt("tester_task", description=self._stage.job.description, spec=self._spec)
-        await self._stage.turn(self._agent, task)
-        self._judge.accept(self._desk.workspace.snapshot())
+    def __iter__(self) -> Iterator[str]:
+        return self.team.not_owned_by(self.name)
 
-    def adopt(self, path: str, tests: bytes) -> None:
-        """Tests from elsewhere, which can be disputed and mended like its own."""
-        while self._desk.workspace.exists(path):
-            path = path.removesuffix(".py") + "_more.py"
-        self._desk.workspace.write(path, tests)
-        self._judge.accept(self._desk.workspace.snapshot())
 
-    async def mend_own_faults(self, attempt: Attempt) -> None:
-        """Tests that cannot run, and requirements that no test guards. A test that merely fails stays."""
-        cases = [case for case in attempt.evidence.cases if not is_users(case)]
-        flaws = {Place(case.path, case.function): case.headline for case in cases if case.blame == "test"}
-        flaws |= {Place(each.path, ""): each.message for each in attempt.evidence.faults if each.blame == "test"}
-        flaws |= {Place(each.path, ""): each.message for each in attempt.problems if each.path.startswith("tests/")}
-        flaws = {place: reason for place, reason in flaws.items() if not place.path.startswith(USER_TESTS)}
-        guarded = {requirement for case in cases if case.counted for requirement in case.requirements}
-        untested = [] if attempt.evidence.faults else [each for each in self._spec.requirements if each not in guarded]
-        if flaws or untested:
-            await self.mend(flaws, untested=untested)
-
-    async def mend(
-        self,
-        flaws: Mapping[Place, str],
-        *,
-        untested: Sequence[str] = (),
-        retested: Sequence[str] = (),
-        survivors: Sequence[Mutant] = (),
-    ) -> None:
-        """Only the tests in `flaws` may change. If the tester cannot keep to that, the suite stays as it was."""
-        suite = self._desk.workspace.snapshot()
-        self._standards.pin(suite, released=flaws)
-        listed = [Flaw(*place, reason) for place, reason in flaws.items()]
-        task = prompt(
-            "tester_mend", spec=self._spec, flaws=listed, untested=untested, retested=retested, survivors=survivors
-        )
-        if await self._stage.turn(self._agent, task):
-            self._judge.accept(self._desk.workspace.snapshot())
-            self._judge.disclosure.forget(flaws)
-        else:
-            self._desk.workspace.restore(suite)
+def _weight(module: Module) -> int:
+    """The size of its interface is the best guess at how long a module takes to write."""
+    return sum(map(len, module.interface))

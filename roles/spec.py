@@ -26,7 +26,7 @@ class Module(BaseModel, frozen=True):
 
     @property
     def name(self) -> str:
-        return self.path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        return self.path.removeprefix("src/").removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
     @property
     def definitions(self) -> list[str]:
@@ -75,6 +75,14 @@ class Spec(BaseModel, frozen=True):
         """The module of each public name."""
         return {name: module.name for module in self.modules for name in module.definitions}
 
+    @property
+    def top_levels(self) -> list[str]:
+        return list(dict.fromkeys((self.package, *(module.name.partition(".")[0] for module in self.modules))))
+
+    def promised(self, module: Module) -> list[str]:
+        """The names that a module must define."""
+        return ["main", *module.definitions] if module.name.endswith(".__main__") else module.definitions
+
     @field_validator("package")
     @classmethod
     def _importable(cls, name: str) -> str:
@@ -113,7 +121,7 @@ class Spec(BaseModel, frozen=True):
         for example in self.examples:
             if reason := flaw(self.kind, example):
                 raise ValueError(f"example `{example.input}`: {reason}")
-        if not any(example.output.strip(". \n") for example in self.examples):
+        if self.examples and not any(example.output.strip(". \n") for example in self.examples):
             raise ValueError("at least one example must give its output")
         return self
 

@@ -6,15 +6,38 @@ from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from roles.core.permissions import Grants
+from roles.core.tool import Effect
 from roles.source import Function, functions, trees
 from sandbox.workspace import Files
 
 USER_TESTS = "tests/user/"
+SUITE = tuple(
+    start + name
+    for name in ("tests/*", "test/*", "test_*.py", "*_test.py", "tests.py", "conftest.py")
+    for start in ("", "*/")
+)
+"""Patterns for what belongs to the tests, in any project."""
+_CODE = Grants(frozenset({Effect.WRITE}), writable=("*",), protected=SUITE)
 
 
 class Place(NamedTuple):
     path: str
     function: str  # empty for a file's support code
+
+
+class Flaw(NamedTuple):
+    path: str
+    function: str
+    reason: str
+
+
+def in_suite(path: str) -> bool:
+    return not _CODE.may_write(path)
+
+
+def suite_of(files: Files) -> Files:
+    return {path: content for path, content in files.items() if in_suite(path)}
 
 
 def is_test_file(path: str) -> bool:
@@ -58,6 +81,8 @@ def forbidden_changes(old: Files, new: Files, released: Collection[Place]) -> It
 
 def excerpt(files: Files, places: Collection[Place], *, with_data: bool) -> str:
     """Tests with the helpers that they use. Without data, no table of cases gives away the ones held back."""
+    homes = {place.path for place in places}
+    files = {path: content for path, content in files.items() if path in homes or not is_test_file(path)}
     tests = [test for place, test in tests_in(files).items() if place in places]
     if not with_data:
         tests = [_undecorated(test) for test in tests]

@@ -1,7 +1,8 @@
-"""The tester writes the tests from the description and the spec. The code never reaches its desk."""
+"""The tester writes the tests from the description and the spec. The engineer's code never reaches its desk."""
 
 import ast
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from pydantic import BaseModel
 
@@ -9,6 +10,7 @@ from roles.capabilities.files import FileTools
 from roles.capabilities.names import Names
 from roles.capabilities.packages import Inspection, RealImports
 from roles.capabilities.shell import Shell
+from roles.change import Change
 from roles.core.capability import Capability
 from roles.core.permissions import Grants
 from roles.core.role import Role
@@ -17,9 +19,9 @@ from roles.kit import Kit
 from roles.prompts import prompt
 from roles.source import Function, trees
 from roles.spec import Spec
-from roles.suite import USER_TESTS, Place, forbidden_changes, tests_in
+from roles.suite import USER_TESTS, Place, forbidden_changes, suite_of, tests_in
 from roles.workshop import Desk
-from sandbox.workspace import Files, Workspace
+from sandbox.workspace import Files
 from validation.gate import requirements_of
 
 
@@ -28,11 +30,20 @@ class Tested(BaseModel):
     You cannot run the tests, since the code is not here."""
 
 
+@dataclass(frozen=True)
+class Share:
+    """One tester's part of the suite."""
+
+    file: str
+    requirements: Mapping[str, str]
+    writable: Iterable[str]
+
+
 class Standards(Capability):
     """What a suite must meet to be handed in. Once one has been, it is pinned."""
 
-    def __init__(self, spec: Spec, workspace: Workspace) -> None:
-        self._spec, self._workspace = spec, workspace
+    def __init__(self, spec: Spec, desk: Desk, share: Share) -> None:
+        self._spec, self._desk, self._share = spec, desk, share
         self._pinned: Files = {}
         self._released: Collection[Place] = ()
 
@@ -40,16 +51,18 @@ class Standards(Capability):
         self._pinned, self._released = suite, released
 
     async def before_finishing(self, answer: Tested) -> Sequence[str]:
-        files = self._workspace.snapshot()
-        if not tests_in(files):
-            return [f"There are no tests. Write tests/test_{self._spec.package}.py."]
-        return [*forbidden_changes(self._pinned, files, self._released), *self._naming(files), *self._copies(files)]
+        own, given = self._desk.own(), self._desk.given
+        if not (new := tests_in(own).keys() - tests_in({path: given[path] for path in own if path in given}).keys()):
+            return [f"There are no tests. Write {self._share.file}."]
+        changes = forbidden_changes(self._pinned, suite_of(self._desk.workspace.snapshot()), self._released)
+        return [*changes, *self._naming(sorted(new)), *self._copies(own)]
 
-    def _naming(self, files: Files) -> Iterator[str]:
-        named = {place.function: set(requirements_of(place.function)) for place in tests_in(files)}
+    def _naming(self, tests: Iterable[Place]) -> Iterator[str]:
+        named = {place.function: set(requirements_of(place.function)) for place in tests}
         if unnamed := [function for function, ids in named.items() if not ids & self._spec.requirements.keys()]:
-            yield f"Start these names with their requirement, as in test_r1_...: {', '.join(unnamed)}"
-        for requirement, text in self._spec.requirements.items():
+            first = next(iter(self._share.requirements)).lower()
+            yield f"Start these names with their requirement, as in test_{first}_...: {', '.join(unnamed)}"
+        for requirement, text in self._share.requirements.items():
             if not any(requirement in ids for ids in named.values()):
                 yield f"No test is named test_{requirement.lower()}_... for {requirement}: {text}"
 
@@ -61,15 +74,17 @@ class Standards(Capability):
                     yield f"{path} defines its own `{name}`. Import it from {self._spec.homes[name]}."
 
 
-def tester(spec: Spec, desk: Desk, kit: Kit, standards: Standards) -> Role[Tested]:
-    grants = Grants(frozenset(Effect), writable=("tests/*",), protected=(f"{USER_TESTS}*",))
+def tester(spec: Spec, desk: Desk, kit: Kit, share: Share, standards: Standards) -> Role[Tested]:
+    is_change = isinstance(spec, Change)
+    grants = Grants(frozenset(Effect), share.writable, protected=() if is_change else (f"{USER_TESTS}*",))
     capabilities = (
         FileTools(desk.workspace),
         Shell(desk, grants),
         Inspection(desk),
-        Names(desk.workspace, grants, spec.homes),
+        Names(desk, spec.homes),
         standards,
         RealImports(desk),
-        *kit.common("tester", topics=(spec.kind, *spec.third_party_packages)),
+        *kit.common("tester", topics=() if is_change else (spec.kind, *spec.third_party_packages)),
     )
-    return Role(prompt("tester"), Tested, capabilities, grants, example=prompt("tester_example"))
+    instructions = prompt("tester", is_change=is_change)
+    return Role(instructions, Tested, capabilities, grants, example=prompt("tester_example"))

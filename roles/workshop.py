@@ -8,8 +8,8 @@ from pathlib import Path
 from sandbox.container import Container
 from sandbox.engine import Engine
 from sandbox.images import Image
-from sandbox.workspace import Files, Workspace
-from validation.imports import Dependencies, Environment, Problem, Resolver, confirm, declared
+from sandbox.workspace import NO_FILES, Files, Workspace, differing
+from validation.imports import Dependencies, Environment, Problem, Resolver, beyond, confirm, declared
 
 
 class Workshop:
@@ -21,9 +21,11 @@ class Workshop:
         resolver: Resolver,
         ceilings: Mapping[str, str],
         stack: AsyncExitStack,
+        original: Files = NO_FILES,
     ) -> None:
-        """Containers last until `stack` closes."""
+        """Containers last until `stack` closes. `original` is the project that is being changed, if any."""
         self.root, self.engine, self.base, self.stack = root, engine, base, stack
+        self.original = original
         self._resolver = resolver
         self._dependencies = Dependencies(engine, base, resolver, ceilings)
         self._wanted: Sequence[str] | None = None  # until there is a spec, whatever a project's files declare
@@ -33,18 +35,22 @@ class Workshop:
     async def vet(self, wanted: Sequence[str]) -> tuple[Problem, ...]:
         return (await self._resolver.resolve({}, self.base.python, wanted)).problems
 
-    def stock(self, package: str, wanted: Sequence[str]) -> None:
+    def stock(self, local: Sequence[str], wanted: Sequence[str]) -> None:
         """From now on, environments are for this project and hold the packages that it wants."""
-        self.local, self._wanted = (package,), wanted
+        self.local, self._wanted = local, wanted
 
     async def environment(self, files: Files) -> Environment:
+        if self.original:
+            return await self._dependencies.for_change(self.original, files, self.local)
         if (wanted := self._wanted) is None:
             stated = declared(files)
             wanted = (*stated.runtime, *stated.test)
         return await self._dependencies.provide(files, wanted, self.local)
 
-    def desk(self, name: str) -> "Desk":
-        return Desk(self, Workspace(self.root / name))
+    def desk(self, name: str, given: Files = NO_FILES) -> "Desk":
+        desk = Desk(self, Workspace(self.root / name))
+        desk.lay(given, given)
+        return desk
 
 
 class Desk:
@@ -52,6 +58,14 @@ class Desk:
         self.workshop, self.workspace = workshop, workspace
         self._boxes: dict[str, Container] = {}
         self._starting = asyncio.Lock()
+        self.given: Files = {}  # the work of others: the user's, or a teammate's
+
+    def lay(self, files: Files, given: Files) -> None:
+        self.workspace.restore(files)
+        self.given = given
+
+    def own(self) -> Files:
+        return differing(self.workspace.snapshot(), self.given)
 
     async def container(self, files: Files) -> Container:
         """A container with the packages that `files` need, which no other desk uses."""
@@ -68,6 +82,10 @@ class Desk:
         versions = {(environment.image.ref, content) for content in files.values()}
         if environment.problems or versions <= workshop.confirmed:
             return environment.problems
-        if not (problems := await confirm(await self.container(files), files, workshop.base.python, workshop.local)):
+        box = await self.container(files)
+        problems = await confirm(box, files, workshop.base.python, workshop.local)
+        if problems and workshop.original:
+            problems = beyond(problems, await confirm(box, workshop.original, workshop.base.python, workshop.local))
+        if not problems:
             workshop.confirmed |= versions
         return problems

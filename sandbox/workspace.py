@@ -9,10 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
+from types import MappingProxyType
 from typing import Self
 
 Files = Mapping[str, bytes]
 """A project in memory: contents by relative POSIX path."""
+NO_FILES: Files = MappingProxyType({})
 
 MAX_FILES = 20_000
 MAX_BYTES = 256 * 2**20
@@ -42,6 +44,11 @@ def is_secret(path: str) -> bool:
 def is_clutter(path: str) -> bool:
     """Whether a tool made this file, rather than an author."""
     return _has_part(path, CLUTTER)
+
+
+def differing(files: Files, others: Files) -> Files:
+    """Those of `files` that `others` lacks, or holds with another content."""
+    return {path: content for path, content in files.items() if others.get(path) != content}
 
 
 def _has_part(path: str, names: str) -> bool:
@@ -79,12 +86,19 @@ class Change:
 
 
 class Workspace:
-    def __init__(self, root: Path, hidden: Iterable[Path] = (), *, with_fixtures: bool = False) -> None:
-        """Those of the `hidden` files and folders that lie inside `root` are out of reach.
+    def __init__(
+        self,
+        root: Path,
+        hidden: Iterable[Path] = (),
+        *,
+        with_fixtures: bool = False,
+        withheld: Callable[[str], bool] = lambda path: False,
+    ) -> None:
+        """Those of the `hidden` files and folders that lie inside `root` are out of reach, as is what is `withheld`.
 
         `with_fixtures` takes a key file among the tests for test data. It is for files that no model will see.
         """
-        self._with_fixtures = with_fixtures
+        self._with_fixtures, self._withheld = with_fixtures, withheld
         self.root = root.resolve()
         self.watchers: list[Callable[[Change], None]] = []  # hear of each change made through this object
         top = _folded(self.root)
@@ -106,6 +120,8 @@ class Workspace:
             raise WorkspaceError(f"{path} belongs to version control and is off limits.")
         if _folded(real).startswith(self._hidden):
             raise WorkspaceError(f"{path} is among Trivet's own files and is off limits.")
+        if self._withheld(relative):
+            raise WorkspaceError(f"{path} is off limits.")
         return relative
 
     def is_authored(self, path: str) -> bool:

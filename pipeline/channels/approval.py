@@ -8,16 +8,15 @@ from rich.console import Console
 from rich.panel import Panel
 from rich.text import Text
 
+from pipeline.channels.terminal import coloured
 from pipeline.channels.text import verbatim
 from roles.core.permissions import Answer, Question
-
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 async def ask(question: Question, console: Console) -> Answer:
     # Not the panel's title, which would be cut to fit.
     console.print(Text(verbatim(f"{question.agent} asks: {question.title}"), "bold"))
-    console.print(Panel(_coloured(question.preview)), soft_wrap=False)
+    console.print(Panel(coloured(question.preview)), soft_wrap=False)
     if question.for_session:
         console.print(Text(f"For the session means: {verbatim(question.for_session)}", "dim"))
     choices = "[y]es, for the [s]ession, [n]o" if question.for_session else "[y]es, [n]o"
@@ -42,9 +41,3 @@ def _answer(typed: str, question: Question) -> Answer | None:
         case "n" | "no":
             return Answer("no")
     return Answer("no", f"The user says: {typed}") if typed else None
-
-
-def _coloured(preview: str) -> Text:
-    is_diff = preview.startswith("--- ")
-    lines = verbatim(preview).splitlines()
-    return Text("\n").join(Text(line, _DIFF_STYLES.get(line[:1], "") if is_diff else "") for line in lines)

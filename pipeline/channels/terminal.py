@@ -3,6 +3,7 @@
 import shlex
 import time
 from collections import Counter
+from collections.abc import Iterator
 from typing import Self
 
 from rich.console import Console, Group, RenderableType
@@ -10,7 +11,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from pipeline.channels.text import one_line, printable
+from pipeline.channels.text import one_line, printable, verbatim
 from pipeline.events import Judged, Specified
 from pipeline.report import Report, Ruled, Tally
 from roles.core.agent import FINISH
@@ -18,6 +19,7 @@ from roles.core.events import Event, Noted, Replied, Returned, Streamed, Told
 from roles.core.model import Usage
 
 MAX_LISTED = 10
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 class Progress:
@@ -75,7 +77,7 @@ class Progress:
 
     def _say(self, who: str, text: str, style: str = "") -> None:
         clock = f"{time.monotonic() - self._began:5.0f}s "
-        name = f"{one_line(who):10} " if who else ""
+        name = f"{one_line(who):11} " if who else ""
         self._console.print(Text.assemble((clock, "dim"), (name, "cyan"), (one_line(text, 160 if who else 600), style)))
 
     def _footer(self) -> RenderableType:
@@ -87,26 +89,47 @@ class Progress:
 
 def show_report(report: Report) -> None:
     console = Console(soft_wrap=True, markup=False, highlight=False, emoji=False)
-    passed = report.verdict == "pass"
+    if report.diff:
+        console.print(coloured(report.diff.replace("\r\n", "\n")))
     tally = f"  {report.tests.passed} of {report.tests.counted} tests ({report.score:g}%)" if report.iterations else ""
-    console.print(Text.assemble("\n", (report.verdict.upper(), "bold green" if passed else "bold red"), tally))
+    colour = {"pass": "green", "paused": "yellow"}.get(report.verdict, "red")
+    console.print(Text.assemble("\n", (report.verdict.upper(), f"bold {colour}"), tally))
     for reason in report.reasons[:MAX_LISTED]:
-        console.print(f"  {one_line(reason, 400)}")
-    if report.failing:
-        console.print("\nStill failing:")
-        for case in report.failing[:MAX_LISTED]:
-            console.print(f"  {one_line(f'{case.id}: {case.why}')}")
-        if more := report.failing[MAX_LISTED:]:
-            console.print(f"  and {len(more)} more")
-    if report.output_dir:
-        console.print(
-            f"\n{'The project' if passed else 'The best attempt'} is ready, with a REPORT.md. To build and run it:"
-        )
-        for command in (f"cd {shlex.quote(report.output_dir)}", *report.commands):
+        console.print(f"  {one_line(reason, 600)}")
+    for title, remarks, limit in (
+        ("Still failing", report.failing, MAX_LISTED),
+        ("Old tests that were rewritten or removed for this change", report.retired, len(report.retired)),
+        ("Old tests that did not pass before, and so guard nothing", report.left_out, 3),
+    ):
+        if remarks:
+            lines = [one_line(f"{remark.id}: {remark.why}", 300) for remark in remarks[:limit]]
+            lines += [f"and {len(more)} more"] if (more := remarks[limit:]) else []
+            console.print("\n  ".join((f"\n{title}:", *lines)))
+    for sentence, commands in _next_steps(report):
+        console.print(f"\n{sentence}")
+        for command in commands:
             console.print(f"  {printable(command)}", style="bold")
     console.print(
         f"\nRun {report.run_id}{', a replay' if report.replay else ''}: {_spending(report.usage)}", style="dim"
     )
+
+
+def coloured(preview: str) -> Text:
+    """A diff in colour, or any other text as it is."""
+    is_diff = preview.startswith("--- ")
+    lines = verbatim(preview).splitlines()
+    return Text("\n").join(Text(line, _DIFF_STYLES.get(line[:1], "") if is_diff else "") for line in lines)
+
+
+def _next_steps(report: Report) -> Iterator[tuple[str, tuple[str, ...]]]:
+    folder, passed = shlex.quote(report.output_dir or ""), report.verdict == "pass"
+    if report.diff and passed:
+        yield "The change is applied. To take it back:", (f"trivet revise {folder} --undo",)
+    elif report.output_dir:
+        sentence = f"{'The project' if passed else 'The best attempt'} is ready, with a REPORT.md. To build and run it:"
+        yield sentence, (f"cd {folder}", *report.commands)
+    if not passed and (report.iterations or report.verdict == "paused"):
+        yield f"{'Your files are untouched. ' if report.diff else ''}To go on:", (f"trivet resume {report.run_id}",)
 
 
 def _spending(usage: Usage) -> str:

@@ -14,7 +14,7 @@ from pipeline.errors import BAD_INPUT, EXPECTED
 
 T = TypeVar("T")
 
-PASS, FAIL, BAD, TROUBLE, INTERRUPTED = 0, 1, 2, 3, 130
+PASS, FAIL, BAD, TROUBLE, PAUSED, INTERRUPTED = 0, 1, 2, 3, 4, 130
 
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
@@ -46,6 +46,8 @@ def expected_errors(as_json: bool, run_id: str | None = None) -> Iterator[None]:
         yield
     except (*EXPECTED, KeyboardInterrupt) as error:
         typer.echo(printable(f"trivet: {explain(error)}"), err=True)
+        if run_id:
+            typer.echo(f"Nothing is lost. To go on: trivet resume {run_id}", err=True)
         if as_json:
             result = {"verdict": "error", "score": 0.0, "run_id": run_id, "output_dir": None}
             typer.echo(json.dumps(result | {"reasons": [explain(error)]}))

@@ -22,27 +22,29 @@ def run(
     description_file: Annotated[str | None, option("FILE", "What to build, in plain words; - reads stdin.")] = None,
     output_dir: options.OutputDir = None,
     tests: Annotated[Path | None, option("DIR", "Your own tests, which must all pass.")] = None,
+    review_spec: options.ReviewSpec = False,
     model: options.Model = None,
     architect_model: Annotated[str | None, option("ID", "Another model for the architect.")] = None,
     engineer_model: Annotated[str | None, option("ID", "Another model for the engineer.")] = None,
     tester_model: Annotated[str | None, option("ID", "Another model for the tester.")] = None,
-    strong_model: Annotated[str | None, option("ID", "A model to take over when the repairs fail.")] = None,
+    strong_model: options.StrongModel = None,
     api_base: options.ApiBase = None,
     max_tokens: Annotated[
         int | None, option("N", "The longest reply, within the model's limit. [default: 64000]")
     ] = None,
     context_size: options.ContextSize = None,
-    price: Annotated[str | None, option("IN,OUT", "Dollars per million tokens, for an unlisted model.")] = None,
-    max_iterations: Annotated[int | None, option("N", "The first attempt and its repairs. [default: 2]")] = None,
+    price: options.Price = None,
+    max_iterations: options.MaxIterations = None,
+    engineers: Annotated[int | None, option("N", "How many write side by side. [default: by the spec's size]")] = None,
     candidates: Annotated[int | None, option("N", "Independent solutions to choose from. [default: 1]")] = None,
     pass_threshold: options.Threshold = None,
     search: options.Search = None,
     allow_package: options.AllowPackage = None,
     deny_package: options.DenyPackage = None,
     base_image: options.BaseImage = None,
-    budget_usd: Annotated[float | None, option("N", "Money for all agents together. [default: 10]")] = None,
-    budget_tokens: Annotated[int | None, option("N", "Tokens for all agents together. [default: 2000000]")] = None,
-    budget_minutes: Annotated[float | None, option("N", "Time for all agents together. [default: 60]")] = None,
+    budget_usd: options.BudgetUsd = None,
+    budget_tokens: options.BudgetTokens = None,
+    budget_minutes: options.BudgetMinutes = None,
     as_json: options.Json = False,
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
@@ -62,4 +64,4 @@ def run(
         chosen = settings.load(context.params)
         description = inputs.read_description(description_file) if description_file else questions.description()
         user_tests = inputs.read_user_tests(tests) if tests else {}
-        perform(Job(description, questions.with_provider(chosen), user_tests), as_json)
+        perform(Job(description, questions.with_provider(chosen), user_tests, review=review_spec), as_json)

@@ -31,7 +31,7 @@ class JobTools(Capability):
     def tools(self) -> Sequence[Tool[Any]]:
         return (
             Tool("job_output", Output, Effect.READ, self._output, lambda call: call.id),
-            Tool("stop_job", Stop, Effect.READ, self._stop, lambda call: call.id),
+            Tool("stop_job", Stop, Effect.READ, self._stop, lambda call: call.id, redone=True),
         )
 
     def commands(self) -> Sequence[Command]:

@@ -10,30 +10,34 @@ from pyflakes.checker import Checker
 from pyflakes.messages import UndefinedName
 
 from roles.core.capability import Capability
-from roles.core.permissions import Grants
 from roles.source import syntax_error, trees
-from sandbox.workspace import Workspace
+from roles.workshop import Desk
 
 
 class Names(Capability):
     """A forgotten import that can only mean one thing is added, which saves a model call."""
 
-    def __init__(self, workspace: Workspace, grants: Grants, homes: Mapping[str, str]) -> None:
-        self._workspace, self._grants = workspace, grants
+    def __init__(self, desk: Desk, homes: Mapping[str, str]) -> None:
+        self._desk = desk
         self._homes = dict.fromkeys(typing.__all__, "typing") | dict(homes)  # name -> module
 
     async def before_finishing(self, answer: Any) -> Sequence[str]:
-        files = {path: text for path, text in self._workspace.snapshot().items() if self._grants.may_write(path)}
+        """What was so in a file before the agent touched it is not held against the agent."""
+        given = self._desk.given
+        files = {path: text for path, text in self._desk.own().items() if not syntax_error(path, given.get(path, b""))}
         objections = [error for path, text in files.items() if (error := syntax_error(path, text))]
+        before = trees({path: given.get(path, b"") for path in files})
         for path, tree in trees(files).items():
-            imports = set()
+            imports, inherited = set(), _undefined(before[path], path)
             for name, line in _undefined(tree, path).items():
+                if name in inherited:
+                    continue
                 if statement := self._import_for(name, tree):
                     imports.add(statement)
                 else:
                     objections.append(f"{path}:{line}: `{name}` is not defined or imported.")
             if imports:
-                self._workspace.write(path, _with_imports(files[path], tree, imports))
+                self._desk.workspace.write(path, _with_imports(files[path], tree, imports))
         return objections
 
     def _import_for(self, name: str, tree: ast.Module) -> str | None:
@@ -61,5 +65,6 @@ def _with_imports(content: bytes, tree: ast.Module, imports: set[str]) -> bytes:
             break
         top = node.end_lineno or top
     lines = content.splitlines(keepends=True)
-    added = "".join(f"{statement}\n" for statement in sorted(imports, key=lambda text: (text[0] == "f", text)))
+    end = "\r\n" if b"\r\n" in content else "\n"
+    added = "".join(statement + end for statement in sorted(imports, key=lambda text: (text[0] == "f", text)))
     return b"".join((*lines[:top], added.encode(), *lines[top:]))

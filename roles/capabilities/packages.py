@@ -29,7 +29,8 @@ class Inspection(Capability):
         # An import of the name gets it vetted and installed like any other.
         files = self._desk.workspace.snapshot() | {"_inspected.py": f"import {call.name}".encode()}
         environment = await self._desk.workshop.environment(files)
-        if refusals := [problem.message for problem in environment.problems if problem.path == "_inspected.py"]:
+        problems = (each for each in environment.problems if each.path == "_inspected.py" and each.kind != "undeclared")
+        if refusals := [problem.message for problem in problems]:
             raise ToolError("\n".join(refusals))
         return await signatures(await self._desk.container(files), call.name)
 
@@ -39,4 +40,6 @@ class RealImports(Capability):
         self._desk = desk
 
     async def before_finishing(self, answer: Any) -> Sequence[str]:
-        return [str(problem) for problem in await self._desk.import_problems(self._desk.workspace.snapshot())]
+        files = self._desk.workspace.snapshot()
+        others = files.keys() - self._desk.own().keys()
+        return [str(problem) for problem in await self._desk.import_problems(files) if problem.path not in others]

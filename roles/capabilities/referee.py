@@ -34,8 +34,8 @@ class Appeals(Capability):
 
     def tools(self) -> Sequence[Tool[Any]]:
         return (
-            Tool("run_checks", Check, Effect.EXEC, self._check),
-            Tool("dispute", Dispute, Effect.READ, self._dispute, lambda call: call.subject),
+            Tool("run_checks", Check, Effect.EXEC, self._check, redone=True),
+            Tool("dispute", Dispute, Effect.READ, self._dispute, lambda call: call.subject, redone=True),
         )
 
     async def _check(self, call: Check) -> str:

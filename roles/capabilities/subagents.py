@@ -69,7 +69,7 @@ class Subagents(Capability):
 
     async def _run(self, kind: str, outfit: Outfit, grants: Grants, call: Task) -> str:
         role = Role(prompt("subagent", kind=kind), Prose, outfit(), grants, MAX_STEPS)
-        child = self.agent.child(self._next_name(kind), role)
+        child = self.agent.child(self.agent.past.child_on(call.task, self.agent.name) or self._next_name(kind), role)
         work = self._work(child, call.task)
         if self._jobs and getattr(call, "background", False):
             return await self._jobs.start(self.agent, _title(call), work, partial(_progress, child))

@@ -1,7 +1,7 @@
 """The loop. A step drains the inbox, calls the model and runs its calls; a turn ends with an accepted answer."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from itertools import takewhile
@@ -15,9 +15,10 @@ from roles.core.concurrency import together
 from roles.core.events import Briefed, Event, Replied, Returned, Told
 from roles.core.log import Log
 from roles.core.model import Call, Model, Overflow, Reply, Stalled
+from roles.core.past import Past, Turn
 from roles.core.permissions import Permissions
 from roles.core.role import Prose, Role
-from roles.core.session import Session
+from roles.core.session import INTERRUPTED, Session
 from roles.core.tool import Effect, Tool, ToolError
 
 T = TypeVar("T", bound=BaseModel)
@@ -26,10 +27,15 @@ U = TypeVar("U", bound=BaseModel)
 FINISH = "finish"
 MAX_SETBACKS = 4  # steps in a row that went wrong
 CUT_OFF = "Your reply was cut off at the output limit. Send what is missing in smaller pieces."
+NOT_RUN = f"Not run. {CUT_OFF}"
+NOT_FINISHED = "Not finished: mend what failed above first."
 
 
 class Agent(Generic[T]):
-    """Use it in `async with` if a capability holds something open. `history` resumes an earlier conversation."""
+    """Use it in `async with` if a capability holds something open.
+
+    `history` resumes a conversation with its next turn. `past` resumes a whole run, in the midst of any turn.
+    """
 
     def __init__(
         self,
@@ -40,20 +46,23 @@ class Agent(Generic[T]):
         budget: Budget,
         permissions: Permissions | None = None,
         history: Sequence[Event] = (),
+        past: Past | None = None,
     ) -> None:
         self.name, self.role, self.model, self.log, self.budget = name, role, model, log, budget
         self.permissions = permissions or Permissions()
-        self.session = Session(name, log, history)
+        self.past = past or Past()
+        self.session = Session(name, log, history or self.past.history(name))
         self.inbox: deque[Told] = deque()  # read before the next model call
         self.ancestors: tuple[Agent[Any], ...] = ()
         self._tools: dict[str, Tool[Any]] = {}
         self._opened: AsyncExitStack | None = None
         self._answer: T | None = None
+        self._logged = self.past.turns(name)
 
     def child(self, name: str, role: Role[U]) -> "Agent[U]":
         """A fresh context, on the same budget and with no right that this agent lacks."""
         role = replace(role, grants=replace(role.grants, within=self.role.grants))
-        child = Agent(name, role, self.model, self.log, self.budget, self.permissions)
+        child = Agent(name, role, self.model, self.log, self.budget, self.permissions, past=self.past)
         child.ancestors = (*self.ancestors, self)
         return child
 
@@ -75,8 +84,11 @@ class Agent(Generic[T]):
     async def run(self, task: str) -> T:
         """One turn. The agent remembers its earlier ones."""
         await self.__aenter__()
-        self.session.record(Told(text=task))
         self._answer, setbacks = None, 0
+        if not self._logged:
+            self.session.record(Told(text=task))
+        elif (answer := await self._catch_up(self._logged.popleft())) is not None:
+            return answer
         for _ in range(self.role.max_steps):
             async with self.budget.step():
                 setback = await self._step()
@@ -87,11 +99,31 @@ class Agent(Generic[T]):
                 raise Stalled(f"{MAX_SETBACKS} replies in a row could not be used. The last: {setback}")
         raise Stalled(f"no answer after {self.role.max_steps} steps")
 
+    async def _catch_up(self, turn: Turn) -> T | None:
+        """Redo what a logged turn did to the workspace. The model goes on seeing the results that it saw then."""
+        for step in turn.steps:
+            for call in _in_order(step.reply):
+                tool, result = self._tools.get(call.name), step.results.get(call.id)
+                if tool and tool.redone and result and result.text not in (NOT_RUN, NOT_FINISHED):
+                    await self._dispatch(call)
+                    if call.name == FINISH:
+                        self._answer = tool.parse(call.arguments) if result.ok else None
+        if self._logged and self._answer is None:
+            raise Stalled("it gave no answer before the run was resumed")
+        if turn.steps and self._answer is None:
+            last = turn.steps[-1]
+            if last.reply.calls:
+                async with self.budget.step():
+                    await self._run_calls(last.reply, last.results)
+            elif self.role.answer is Prose and not last.reply.cut_off:
+                return self.role.answer(text=last.reply.text)
+        return self._answer
+
     def _brief(self) -> None:
         role = self.role
         tools = [tool for capability in role.capabilities for tool in capability.tools()]
         if role.answer is not Prose:
-            tools.append(Tool(FINISH, role.answer, Effect.READ, self._finish))
+            tools.append(Tool(FINISH, role.answer, Effect.READ, self._finish, redone=True))
         self._tools = {tool.name: tool for tool in tools}
         instructions = filter(None, (role.prompt, *(capability.instructions() for capability in role.capabilities)))
         offered = tuple(tool.schema for tool in tools if role.grants.permits(tool.effect))
@@ -107,7 +139,7 @@ class Agent(Generic[T]):
         self.budget.charge(reply.usage)
         self.session.record(Replied(reply=reply))
         if reply.calls:
-            return await self._run_calls(reply)
+            return await self._run_calls(reply, {})
         try:
             if reply.cut_off or FINISH in self._tools:
                 raise ToolError(CUT_OFF if reply.cut_off else f"Nothing was done. Do the work, then call `{FINISH}`.")
@@ -126,17 +158,17 @@ class Agent(Generic[T]):
                 if not any([await capability.make_room() for capability in self.role.capabilities]):
                     raise
 
-    async def _run_calls(self, reply: Reply) -> str | None:
+    async def _run_calls(self, reply: Reply, done: Mapping[str, Returned]) -> str | None:
         # The last call of a cut reply may look whole and still lack its end.
         cut = reply.calls[-1] if reply.cut_off else None
-        waiting = sorted(reply.calls, key=lambda call: call.name == FINISH)
-        failures: list[str] = []
+        waiting = [call for call in _in_order(reply) if call.id not in done]
+        failures = [result.text for result in done.values() if not result.ok]
 
         async def answer(call: Call) -> None:
             if call == cut:
-                result = _result(call, "", f"Not run. {CUT_OFF}", ok=False)
+                result = _result(call, "", NOT_RUN, ok=False)
             elif call.name == FINISH and failures:
-                result = _result(call, "", "Not finished: mend what failed above first.", ok=False)
+                result = _result(call, "", NOT_FINISHED, ok=False)
             else:
                 result = await self._dispatch(call)
             self.session.record(result)
@@ -148,7 +180,7 @@ class Agent(Generic[T]):
                 await together(*map(answer, list(takewhile(self._is_concurrent, waiting)) or waiting[:1]))
         finally:
             for call in waiting:  # every call gets one result, or no provider would accept the history
-                self.session.record(_result(call, "", "Interrupted.", ok=False))
+                self.session.record(_result(call, "", INTERRUPTED, ok=False))
         return next(iter(failures), None)
 
     def _is_concurrent(self, call: Call) -> bool:
@@ -181,6 +213,10 @@ class Agent(Generic[T]):
             raise ToolError("Not finished yet:\n" + "\n".join(f"- {text}" for text in objections))
         self._answer = answer
         return "Accepted."
+
+
+def _in_order(reply: Reply) -> list[Call]:
+    return sorted(reply.calls, key=lambda call: call.name == FINISH)
 
 
 def _result(call: Call, subject: str, text: str, *, ok: bool) -> Returned:

@@ -23,8 +23,8 @@ _FILE_TOOLS = {Effect.READ: ("read_file",), Effect.WRITE: ("write_file", "edit_f
 @dataclass(frozen=True)
 class Grants:
     effects: frozenset[Effect] = frozenset({Effect.READ})
-    writable: tuple[str, ...] = ()  # path patterns, in which * also crosses folders
-    protected: tuple[str, ...] = ()  # exceptions to `writable`
+    writable: Iterable[str] = ()  # path patterns, in which * also crosses folders
+    protected: Iterable[str] = ()  # exceptions to `writable`; each is read anew for every call
     ask: frozenset[Effect] = frozenset()  # the effects that need an allow rule or the user's word
     within: "Grants | None" = None  # a parent's, which these can never exceed
 
@@ -77,7 +77,7 @@ class Permissions:
         if not grants.permits(tool.effect):
             raise ToolError(f"Your role has no {tool.effect} access.")
         if tool.effect is Effect.WRITE and not grants.may_write(subject):
-            exceptions = f", except {', '.join(grants.protected)}" if grants.protected else ""
+            exceptions = f", except {protected}" if (protected := ", ".join(grants.protected)) else ""
             raise ToolError(f"You may not write {subject}. Yours to write: {', '.join(grants.writable)}{exceptions}.")
         is_ruled = any(_pattern(_folded(rule), _folded(tool.name), tool.effect) for rule in self.deny)
         is_asked = grants.asks(tool.effect)

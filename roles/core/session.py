@@ -94,12 +94,15 @@ class Session:
 
     def _answer(self, result: Returned) -> None:
         """Providers accept a result only for an open call, and with nothing said in between."""
+        entry = Entry(result, {"role": "tool", "tool_call_id": result.call_id, "content": result.text})
         if call := next((call for call in self._unanswered if call.id == result.call_id), None):
             self._unanswered.remove(call)
             place = len(self.view)
             while isinstance(self.view[place - 1].event, Told):
                 place -= 1
-            self.view.insert(place, Entry(result, {"role": "tool", "tool_call_id": call.id, "content": result.text}))
+            self.view.insert(place, entry)
+        else:  # a resumed run has made an interrupted call again
+            self.view = [entry if _is_interrupted(each.event, result.call_id) else each for each in self.view]
 
     def _unbind(self) -> None:
         """Claude signs its thinking against all that came before, and rejects it once any of that has changed."""
@@ -107,6 +110,10 @@ class Session:
 
     def _stream(self, text: str, arguments: str) -> None:
         self._log.show(Streamed(agent=self.agent, text=text, arguments=arguments))
+
+
+def _is_interrupted(event: Event, call_id: str) -> bool:
+    return isinstance(event, Returned) and (event.call_id, event.text) == (call_id, INTERRUPTED)
 
 
 def _size(value: object) -> int:

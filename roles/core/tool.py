@@ -43,6 +43,8 @@ class Tool(Generic[A]):
     """For a subject that rules must judge piece by piece: the pieces, or None if it cannot be taken apart."""
     concurrent: bool = False
     """Whether neighbouring calls of such tools may run side by side."""
+    redone: bool = False
+    """Whether a resumed run makes its logged calls again, since what they did lies within the run and was lost."""
     declared: ToolSchema | None = None
     """For a tool whose description or schema is only known at run time."""
 

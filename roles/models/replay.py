@@ -11,11 +11,15 @@ from roles.core.model import Reply, Request, Stalled
 class Replay:
     window = sys.maxsize
 
-    def __init__(self, events: Iterable[Event]) -> None:
+    def __init__(self, events: Iterable[Event], given: Iterable[Event] = ()) -> None:
+        """`given` holds the replies that a resumed replay has had already."""
         self._replies: dict[str, deque[Reply]] = defaultdict(deque)
         for event in events:
             if isinstance(event, Replied):
                 self._replies[event.agent].append(event.reply)
+        for event in given:
+            if isinstance(event, Replied) and self._replies[event.agent]:
+                self._replies[event.agent].popleft()
 
     async def complete(self, request: Request) -> Reply:
         if not self._replies[request.agent]:

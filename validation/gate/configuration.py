@@ -40,6 +40,12 @@ def pytest_options(files: Files) -> list[str]:
     return options
 
 
+def pytest_setup(files: Files) -> list[object]:
+    """All that tells pytest what to collect and load, for comparing one version of a project with another."""
+    plugins = section(files, "pyproject.toml", "project", "entry-points", "pytest11")
+    return [*(section(files, path, *keys) for path, keys in _SECTIONS), plugins]
+
+
 def section(files: Files, path: str, *keys: str) -> dict[str, Any]:
     """A table of a TOML or INI file. One that is missing or malformed is empty: pytest reports on those that matter."""
     table: Any = {}

@@ -3,7 +3,7 @@
 from validation.imports.declared import Declared, declared
 from validation.imports.dependencies import Dependencies, Environment
 from validation.imports.installed import confirm, signatures
-from validation.imports.problems import IndexUnavailable, Problem
+from validation.imports.problems import IndexUnavailable, Problem, beyond
 from validation.imports.resolve import Resolution, Resolver
 from validation.imports.search import Adviser, Hit, SearchUnavailable, WebSearch
 
@@ -19,6 +19,7 @@ __all__ = [
     "Resolver",
     "SearchUnavailable",
     "WebSearch",
+    "beyond",
     "confirm",
     "declared",
     "signatures",

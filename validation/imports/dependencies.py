@@ -14,15 +14,19 @@ from sandbox.images import Image, with_packages
 from sandbox.wheels import build_wheel
 from sandbox.workspace import Files
 from validation.imports.archives import provided, wheel_paths
-from validation.imports.declared import declared
+from validation.imports.declared import Declared, declared
+from validation.imports.finder import Found
 from validation.imports.layout import is_test
 from validation.imports.lock import Lock, Locker
 from validation.imports.memo import Memo
-from validation.imports.problems import Problem
+from validation.imports.problems import Problem, beyond
 from validation.imports.requirements import merged, plain
 from validation.imports.resolve import Resolution, Resolver
+from validation.imports.scan import Import
 from validation.imports.survey import survey
 from validation.imports.target import Target
+
+_DECLARING = {"pyproject.toml", "setup.cfg", "setup.py", "requirements.txt"}
 
 
 @dataclass(frozen=True)
@@ -59,23 +63,48 @@ class Dependencies:
 
     async def for_existing(self, files: Files) -> Environment:
         """What somebody's project declares, taken on trust, and whatever else its tests turn out to load."""
-        stated = declared(files)
+        return await self._existing(files, declared(files))
+
+    async def for_change(self, original: Files, files: Files, local: Collection[str]) -> Environment:
+        """Only what the `original` declared is trusted. The problems are those that the change has brought."""
+        before, stated = declared(original), declared(files)
+        trusted = {plain(line).name for line in (*before.runtime, *before.test)}
+        added = [line for line in (*stated.runtime, *stated.test) if plain(line).name not in trusted]
+        refusals = (await self._resolver.resolve({}, self._base.python, added)).problems
+        refused = {problem.subject for problem in refusals}
+        runtime, test = (
+            tuple(line for line in lines if line not in refused) for lines in (stated.runtime, stated.test)
+        )
+        known = {found.module for found in survey(original, self._base.python).foreign}
+        environment = await self._existing(files, Declared(runtime, test, stated.problems + refusals), local, known)
+        inherited = (await self.for_existing(original)).problems if environment.problems else ()
+        return replace(environment, problems=beyond(environment.problems, inherited))
+
+    async def _existing(
+        self, files: Files, stated: Declared, local: Collection[str] = (), known: Collection[str] | None = None
+    ) -> Environment:
+        """An import that is not among the `known` ones is new: it is always installed, and must be declared."""
         test = merged(map(plain, [*stated.test, "pytest"]))
         lock = await self._lock(stated.runtime, test)
         installed = provided(path for wheel in lock.wheels.values() for path in wheel_paths(wheel))
-        surveyed = survey(files, self._base.python)
+        surveyed = survey(files, self._base.python, local)
         loaded = surveyed.loaded_by_tests(files)
+        new = {found.module for found in surveyed.foreign if known is not None and found.module not in known}
         # An import inside a function may be for a feature that no test uses. If one does, that test will say so.
         lacking = [
             found
             for found in surveyed.foreign
-            if found.path in loaded
-            and (is_test(found.path) or not found.lazy)
+            if (found.module in new or (found.path in loaded and (is_test(found.path) or not found.lazy)))
             and not {found.module, found.top} & installed
         ]
         needs = {path: names - lock.versions.keys() for path, names in surveyed.needs.items() if is_test(path)}
         outcomes = await self._resolver.trace(lacking, self._base.python, [plain(line).name for line in lock.runtime])
-        more = self._resolver.conclude(replace(surveyed, needs=needs), outcomes, [], stated.problems)
+        undeclared = [
+            _undeclared(found, outcome)
+            for found, outcome in outcomes
+            if found.module in new and found.use == "required" and isinstance(outcome, Found) and _DECLARING & {*files}
+        ]
+        more = self._resolver.conclude(replace(surveyed, needs=needs), outcomes, [], (*stated.problems, *undeclared))
         runtime, test = (merged(map(plain, lines)) for lines in (stated.runtime + more.runtime, test + more.test))
         return await self._environment(Resolution(runtime, test, more.problems))
 
@@ -104,6 +133,12 @@ class Dependencies:
             test_requirements_txt=lock.test_requirements_txt,
             wheels=tuple(lock.wheels[name] for name in lock.runtime_names),
         )
+
+
+def _undeclared(found: Import, provider: Found) -> Problem:
+    advice = "Do without it." if is_test(found.path) else "Add it where the project lists them."
+    message = f"{provider.distribution} is not among the project's dependencies. {advice}"
+    return Problem(path=found.path, line=found.line, subject=found.module, kind="undeclared", message=message)
 
 
 def _floored(lines: Iterable[str], versions: Mapping[str, str]) -> tuple[str, ...]:

@@ -1,10 +1,21 @@
 """The two ways in which dependencies go wrong: the code's fault, and nobody's."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import BaseModel
 
-Kind = Literal["missing", "suspicious", "denied", "refused", "conflict", "unbuildable", "unknown-name", "unimportable"]
+Kind = Literal[
+    "missing",
+    "suspicious",
+    "denied",
+    "refused",
+    "conflict",
+    "unbuildable",
+    "unknown-name",
+    "unimportable",
+    "undeclared",
+]
 
 
 class IndexUnavailable(Exception):
@@ -23,6 +34,12 @@ class Problem(BaseModel, frozen=True):
     def __str__(self) -> str:
         place = f"{self.path}:{self.line}: " if self.line else f"{self.path}: " if self.path else ""
         return " ".join(f"{place}{self.subject}: {self.message}".split())
+
+
+def beyond(problems: Iterable[Problem], inherited: Iterable[Problem]) -> tuple[Problem, ...]:
+    """Those that a project did not have before it was changed. Lines may have moved."""
+    known = {(problem.path, problem.subject) for problem in inherited}
+    return tuple(problem for problem in problems if (problem.path, problem.subject) not in known)
 
 
 class Rejected(Exception):

@@ -70,8 +70,8 @@ class FileTools(Capability):
     def tools(self) -> Sequence[Tool[Any]]:
         return (
             Tool("read_file", Read, Effect.READ, self._read, self._locate),
-            Tool("write_file", Write, Effect.WRITE, self._save, self._locate, self._preview),
-            Tool("edit_file", Amend, Effect.WRITE, self._save, self._locate, self._preview),
+            Tool("write_file", Write, Effect.WRITE, self._save, self._locate, self._preview, redone=True),
+            Tool("edit_file", Amend, Effect.WRITE, self._save, self._locate, self._preview, redone=True),
             Tool("list_files", List, Effect.READ, self._list),
             Tool("search_files", Search, Effect.READ, self._search),
         )

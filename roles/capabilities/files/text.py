@@ -26,10 +26,11 @@ def with_newlines_of(model: str, text: str) -> str:
     return re.sub(r"\r?\n", "\r\n" if 2 * model.count("\r\n") > model.count("\n") else "\n", text)
 
 
-def diff(path: str, old: str | None, new: str) -> str:
-    """A unified diff. `old` is None for a new file."""
-    header = f"--- {'/dev/null' if old is None else f'a/{path}'}\n+++ b/{path}\n"
-    before, after = (re.findall(r".*\n|.+", text) for text in (old or "", new))
+def diff(path: str, old: str | None, new: str | None) -> str:
+    """A unified diff. None stands for no file."""
+    names = ("/dev/null" if text is None else f"{side}/{path}" for side, text in (("a", old), ("b", new)))
+    header = "--- {}\n+++ {}\n".format(*names)
+    before, after = (re.findall(r".*\n|.+", text) for text in (old or "", new or ""))
     hunks = list(unified_diff(before, after))[2:]
     lines = (line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in hunks)
     return printable(header + "".join(lines))

@@ -50,7 +50,7 @@ class Shell(Capability):
 
     def tools(self) -> Sequence[Tool[Any]]:
         arguments = JobCommand if self._jobs else Command
-        return (Tool("shell", arguments, Effect.EXEC, self._run, _whole, preview=_whole, parts=_parts),)
+        return (Tool("shell", arguments, Effect.EXEC, self._run, _whole, preview=_whole, parts=_parts, redone=True),)
 
     async def _run(self, call: Command) -> str:
         if self._jobs and isinstance(call, JobCommand) and call.background:

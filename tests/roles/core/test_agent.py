@@ -6,6 +6,7 @@ from pydantic import BaseModel
 from roles.core.budget import Budget, OutOfBudget
 from roles.core.capability import Capability
 from roles.core.model import Stalled
+from roles.core.session import INTERRUPTED
 from roles.core.tool import Effect, Tool
 from tests.support.llm import Say, calls, writes
 
@@ -90,7 +91,7 @@ async def test_an_interrupted_turn_leaves_a_history_that_can_go_on(rig):
     turn.cancel()
     await asyncio.wait([turn])
     await agent.run("Go on.")
-    assert [result.text for result in rig.results] == ["Interrupted.", "Interrupted.", "Accepted."]
+    assert [result.text for result in rig.results] == [INTERRUPTED, INTERRUPTED, "Accepted."]
 
 
 async def test_the_deadline_cuts_a_step_short(rig):

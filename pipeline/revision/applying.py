@@ -1,0 +1,108 @@
+"""Puts a change into the user's folder, or takes it out again: all of it or none, and never over their own edit."""
+
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from pipeline.errors import BadInput
+from pipeline.records import Record, records
+from pipeline.report import Report
+from pipeline.runs import Job, Run
+from roles.capabilities.files.text import decoded, diff
+from sandbox.workspace import Files, Workspace, WorkspaceError
+
+UNDONE = "undone"
+
+
+class Conflict(Exception):
+    pass
+
+
+def conclude(job: Job, run: Run, revised: Files, report: Report) -> Report:
+    """Keep the revised project with the run, and on a pass apply it."""
+    kept = run.keep(revised)
+    report = report.model_copy(update={"diff": _diff(job.original, revised)})
+    if report.verdict != "pass":
+        return report
+    try:
+        _apply(job.folder, job.original, revised)
+    except Conflict as conflict:
+        reason = (
+            f"The change passed, but was not applied: {conflict}. "
+            f"Merge it from {kept}, or set your edit aside and run `trivet resume {run.id}`."
+        )
+        return report.model_copy(update={"verdict": "error", "reasons": (reason,)})
+    return report.model_copy(update={"output_dir": str(job.folder)})
+
+
+def undo(folder: Path) -> tuple[Record, list[str]]:
+    """Take back the folder's latest revision that still stands. Gives its run, and the paths put back."""
+    for record in records():
+        started = record.started
+        is_here = started and started.task == "revise" and Path(started.folder) == folder.resolve()
+        if is_here and not (record.folder / UNDONE).exists() and _has_reached(folder, record):
+            try:
+                paths = _apply(folder, record.project(), record.original())
+            except Conflict as conflict:
+                raise BadInput(f"Nothing was undone: {conflict}. The earlier files are in {record.folder}.") from None
+            (record.folder / UNDONE).touch()
+            return record, paths
+    raise BadInput(f"There is no revision of {folder} to undo.")
+
+
+def _has_reached(folder: Path, record: Record) -> bool:
+    """A run that was killed while it applied its change has left a part of it."""
+    if record.status != "interrupted" or not (revised := record.project()):
+        return record.status == "pass"
+    workspace = Workspace(folder)
+    return any(_holds(workspace, path, revised.get(path)) for path in _changed(record.original(), revised))
+
+
+def _apply(folder: Path, old: Files, new: Files) -> list[str]:
+    """A file that is already as it should be is fine, so work that was cut short can be done again."""
+    workspace, paths = Workspace(folder), _changed(old, new)
+    pending = [path for path in paths if not _holds(workspace, path, new.get(path))]
+    if edited := [path for path in pending if not _holds(workspace, path, old.get(path))]:
+        raise Conflict(f"{', '.join(edited)} changed meanwhile, or lies behind a link or out of the run's sight")
+    done: list[str] = []
+    try:
+        for path in sorted(pending, key=lambda path: path in new):  # a file may have to make way for a folder
+            _put(workspace, path, new.get(path))
+            done.append(path)
+    except BaseException:
+        for path in reversed(done):
+            with suppress(OSError, WorkspaceError):
+                _put(workspace, path, old.get(path))
+        raise
+    return paths
+
+
+def _put(workspace: Workspace, path: str, content: bytes | None) -> None:
+    if content is not None:
+        workspace.write(path, content)
+        return
+    workspace.delete(path)
+    for parent in PurePosixPath(path).parents[:-1]:
+        workspace.remove_if_empty(str(parent))
+
+
+def _holds(workspace: Workspace, path: str, content: bytes | None) -> bool:
+    with suppress(WorkspaceError):
+        version = workspace.version(path)
+        return workspace.locate(path) == path and (version.content if version else None) == content
+    return False
+
+
+def _changed(old: Files, new: Files) -> list[str]:
+    return sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
+
+
+def _diff(old: Files, new: Files) -> str:
+    def text(files: Files, path: str) -> str | None:
+        return decoded(files[path]) if path in files else None
+
+    return "".join(
+        f"Binary file {path} differs\n"
+        if b"\0" in old.get(path, b"") + new.get(path, b"")
+        else diff(path, text(old, path), text(new, path))
+        for path in _changed(old, new)
+    )
