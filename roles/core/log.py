@@ -5,6 +5,7 @@ import mmap
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -49,8 +50,15 @@ class Log:
 
 def read(path: Path, kinds: Iterable[type[Event]] = ()) -> list[Event]:
     """The core's events and those of `kinds`. A last line that a crash cut short is left out."""
+    return read_on(path, 0, kinds)[0]
+
+
+def read_on(path: Path, offset: int, kinds: Iterable[type[Event]] = ()) -> tuple[list[Event], int]:
+    """The events on the whole lines from a byte offset on, and the offset to go on from when the log has grown."""
     with _opened(path) as file:
-        return list(_events(file, kinds))
+        start = file.seek(max(offset, file.tell()))
+        lines = list(takewhile(lambda line: line.endswith(b"\n"), file))
+        return list(_events(lines, kinds)), start + sum(map(len, lines))
 
 
 def first(path: Path, kind: type[E]) -> E | None:
