@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from sandbox.engine import Engine
@@ -27,8 +28,8 @@ async def prune(engine: Engine, before: float, *, named_too: bool, dry_run: bool
     for image, used in engine.ledger.images():
         if used < before and image.tag in tagged and tagged[image.tag]["Id"] == image.id:
             (pruned.named if image.is_named and not named_too else old).append(image)
-    # An image comes before those that it was built on.
-    for image in sorted(old, key=lambda image: (len(_layers(tagged[image.tag])), image.on is not None), reverse=True):
+    # The newest first, so that an image comes before the one that it was built on.
+    for image in sorted(old, key=lambda image: datetime.fromisoformat(tagged[image.tag]["Created"]), reverse=True):
         async with engine.exclusive(image.tag):
             if image.tag in engine.ledger.in_use() or image.id in started or _is_needed(image, tagged, old):
                 old.remove(image)

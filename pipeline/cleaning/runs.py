@@ -52,6 +52,8 @@ def discard(run: Path) -> bool:
 
 
 def _holds_only_copy(record: Record) -> bool:
-    """A project that was made from the web view, Telegram or a chat was not delivered to a folder of its own."""
-    delivered = report.output_dir if (report := record.report) else None
+    """Of a project that was delivered nowhere else, or of a project as it was before a revision was applied."""
+    if (report := record.report) and report.diff:
+        return report.verdict == "pass"
+    delivered = report.output_dir if report else None
     return (record.folder / PROJECT).is_dir() and (not delivered or record.id in Path(delivered).parts)

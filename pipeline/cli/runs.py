@@ -1,5 +1,7 @@
 """`trivet runs`."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -22,14 +24,14 @@ def runs(
     from itertools import islice
 
     from pipeline.cli.outcome import expected_errors
-    from pipeline.records import find, records
+    from pipeline.records import find
 
     with expected_errors(as_json):
         if id_ is not None:
             _show(find(id_), as_json)
             return
-        found = records()
-        rows = [_facts(record) for record in islice(found, None if every else LATEST)]
+        found = _readable()
+        rows = list(islice(found, None if every else LATEST))
         has_more = next(found, None) is not None
     if as_json:
         typer.echo(json.dumps({"runs": rows, "more": has_more}))
@@ -39,6 +41,15 @@ def runs(
             typer.echo("There are older ones, which --all lists.", err=True)
     else:
         typer.echo("There are no runs. `trivet demo` makes one.", err=True)
+
+
+def _readable() -> Iterator[dict[str, Any]]:
+    from pipeline.records import records
+    from roles.core.log import UnreadableLog
+
+    for record in records():
+        with suppress(UnreadableLog):  # damaged at its end, or cleaned away just now
+            yield _facts(record)
 
 
 def _facts(record: "Record") -> dict[str, Any]:
@@ -55,7 +66,7 @@ def _facts(record: "Record") -> dict[str, Any]:
         "started": datetime.fromtimestamp(started.at).astimezone().isoformat(timespec="seconds"),
         "task": started.task,
         "status": status,
-        "score": report.score if report and report.iterations else None,
+        "score": report.score if report and (report.iterations or report.tests.counted) else None,
         "cost": report.usage.cost if report else None,
         "description": started.description,
     }

@@ -28,16 +28,16 @@ async def check_fresh(files: Files, settings: Settings, notify: Callable[[str], 
         relocked = unpinned | {path: text.encode() for path, text in locks.items()}
         await in_thread(Workspace(Path(copy), with_fixtures=True).restore, relocked)
         checked = await check_project(Path(copy), settings, notify)
+    tally = f"{checked.tests.passed} of {checked.tests.counted} tests pass."
     return Report(
         verdict="pass" if checked.verdict.passed else "fail",
         score=checked.verdict.score,
-        reasons=(*checked.verdict.reasons, *map(str, newest.problems), _news(files, newest.versions)),
+        reasons=(tally, *checked.verdict.reasons, *map(str, newest.problems), _news(files, newest.versions)),
         threshold=settings.pass_threshold,
         tests=checked.tests,
         failing=tuple(Remark(id=case.id, why=f"{case.outcome}. {case.headline}") for case in checked.failing),
         uncounted=tuple(Remark(id=case.id, why=case.note) for case in checked.uncounted),
         strength=checked.strength,
-        iterations=1,
     )
 
 

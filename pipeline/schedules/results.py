@@ -17,7 +17,6 @@ def listed(items: Sequence[str]) -> str:
 def message(entry: Entry, run: str, ending: Ending, report: Report | None) -> str:
     lines = [f"{entry.schedule.name}: {ending.upper()}"]
     if report:
-        lines += [f"{report.tests.passed} of {report.tests.counted} tests pass."] if report.tests.counted else []
         lines += [*report.reasons, *(one_line(f"{case.id}: {case.why}") for case in report.failing[:MAX_LISTED])]
     else:
         lines.append("It did not finish, and is not repeated before its next time.")

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pipeline.errors import BadInput
-from pipeline.records import Record
+from pipeline.records import Record, Status
 from pipeline.runs import data_folder, runs_folder
 from pipeline.schedules.schedule import Schedule
 
 FORMAT = 1
-Ending = Literal["pass", "fail", "error", "interrupted", "quiet"]
+Ending = Status | Literal["quiet"]
 
 _SCHEMA = (
     """CREATE TABLE schedules (
