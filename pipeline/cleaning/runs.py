@@ -33,7 +33,7 @@ def clean_runs(before: float, *, only_copies_too: bool, dry_run: bool) -> Cleane
             item = Item(record.id, sum(status.st_size for status in statuses(record.folder)))
             if is_spared:
                 cleaned.only_copies.append(item)
-            elif not record.is_running if dry_run else discard(record.folder):
+            elif not record.is_running and (dry_run or discard(record.folder)):
                 cleaned.removed.append(item)
     return cleaned
 

@@ -59,13 +59,12 @@ def _facts(record: "Record") -> dict[str, Any]:
 
     if not (started := record.started):
         raise BadInput(f"Run {record.id} ended before it began, so there is nothing to show.")
-    status = record.status
-    report = None if status == "running" else record.report
+    report = record.report
     return {
         "id": record.id,
         "started": datetime.fromtimestamp(started.at).astimezone().isoformat(timespec="seconds"),
         "task": started.task,
-        "status": status,
+        "status": report.verdict if report else record.status,  # which tries a lock, and is slow
         "score": report.score if report and (report.iterations or report.tests.counted) else None,
         "cost": report.usage.cost if report else None,
         "description": started.description,
@@ -88,8 +87,7 @@ def _show(record: "Record", as_json: bool) -> None:
     from pipeline.channels.terminal import show_report
     from pipeline.channels.text import printable
 
-    facts = _facts(record)
-    report = None if facts["status"] == "running" else record.report
+    facts, report = _facts(record), record.report
     if as_json:
         whole = facts | {"folder": str(record.folder), "report": report and report.model_dump(mode="json")}
         typer.echo(json.dumps(whole))

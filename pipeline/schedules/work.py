@@ -22,6 +22,7 @@ from roles.core.tool import Effect
 from roles.kit import Kit
 from roles.prompts import prompt
 from roles.watchkeeper import watchkeeper
+from sandbox.threads import in_thread
 from sandbox.workspace import Workspace
 
 
@@ -58,7 +59,7 @@ class Turn:
     async def _check(self, kit: Kit, settings: Settings) -> Report:
         workspace, rules = Workspace(kit.project.root, with_fixtures=True), Permissions(deny=settings.deny)
         readable = (path for path in workspace.paths() if not rules.denying_path(Effect.READ, path))
-        files = {path: workspace.read(path) for path in workspace.within_limits(readable)}
+        files = await in_thread(lambda: {path: workspace.read(path) for path in workspace.within_limits(readable)})
         strict = settings.model_copy(update={"pass_threshold": self.schedule.pass_threshold})
         return await check_fresh(files, strict, self.run.log.note)
 
