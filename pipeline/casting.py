@@ -1,12 +1,16 @@
 """Which model plays which role."""
 
+import asyncio
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from pipeline.errors import BadInput
 from pipeline.settings import Settings
 from roles.core.model import Model
 from roles.models import embedded
+from roles.models.pace import Pace, Pacer
 from roles.models.plain_text import PlainText
 from roles.models.provider import ModelOptions, Provider
 
@@ -16,6 +20,36 @@ DEFAULT_MODELS = {
     "GEMINI_API_KEY": "gemini/gemini-3.8-flash",
     "DEEPSEEK_API_KEY": "deepseek/deepseek-v4-pro",
 }
+
+
+class Troupe:
+    """What runs that go on side by side have in common: each remote model's pace, each embedded model's weights."""
+
+    def __init__(self, pace_of: Callable[[str], Pace] = lambda name: Pacer()) -> None:
+        self._pace_of = pace_of
+        self._embedded: dict[str, Model] = {}
+        self._loading = asyncio.Lock()
+
+    @contextmanager
+    def engaged(self) -> Iterator[None]:
+        """For every run that is started inside the block."""
+        token = _engaged.set(self)
+        try:
+            yield
+        finally:
+            _engaged.reset(token)
+
+    async def open(self, name: str, settings: Settings, notify: Callable[[str], None]) -> Model:
+        if not embedded.is_embedded(name):
+            provider = await Provider.open(name, options(name, settings), notify, self._pace_of(name))
+            return PlainText(provider, has_tools=provider.has_tools, notify=notify)
+        async with self._loading:
+            if name not in self._embedded:
+                self._embedded[name] = await embedded.Embedded.open(name, settings.max_tokens, notify)
+        return PlainText(self._embedded[name], has_tools=False, notify=notify)
+
+
+_engaged: ContextVar[Troupe] = ContextVar("troupe")
 
 
 def models_with_keys() -> dict[str, str]:
@@ -40,7 +74,8 @@ def cast(settings: Settings, notify: Callable[[str], None]) -> dict[str, str]:
 
 
 async def open_models(names: Mapping[str, str], settings: Settings, notify: Callable[[str], None]) -> dict[str, Model]:
-    opened = {name: await _open(name, settings, notify) for name in dict.fromkeys(names.values())}
+    troupe = _engaged.get(Troupe())
+    opened = {name: await troupe.open(name, settings, notify) for name in dict.fromkeys(names.values())}
     return {role: opened[name] for role, name in names.items()}
 
 
@@ -60,12 +95,3 @@ def _default(settings: Settings, notify: Callable[[str], None]) -> str:
     keys = ", ".join(DEFAULT_MODELS)
     notify(f"No API key is set, so the embedded model is used. It is small: for real work, set one of {keys}.")
     return embedded.NAME
-
-
-async def _open(name: str, settings: Settings, notify: Callable[[str], None]) -> Model:
-    if embedded.is_embedded(name):
-        return PlainText(
-            await embedded.Embedded.open(name, settings.max_tokens, notify), has_tools=False, notify=notify
-        )
-    provider = await Provider.open(name, options(name, settings), notify)
-    return PlainText(provider, has_tools=provider.has_tools, notify=notify)

@@ -1,10 +1,10 @@
-"""One allowance of money, tokens and time for all the agents of a run."""
+"""One allowance of money, tokens and time for all the agents of a run, or all the runs of a batch."""
 
 import asyncio
 import math
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 from roles.core.model import Stalled, Usage
 
@@ -14,9 +14,16 @@ class OutOfBudget(Stalled):
 
 
 class Budget:
-    def __init__(self, dollars: float = math.inf, tokens: float = math.inf, minutes: float = math.inf) -> None:
+    def __init__(
+        self,
+        dollars: float = math.inf,
+        tokens: float = math.inf,
+        minutes: float = math.inf,
+        within: "Budget | None" = None,
+    ) -> None:
+        """A budget `within` another is charged to that one too, and ends when either does."""
         self.spent = Usage()
-        self._dollars, self._tokens, self._minutes = dollars, tokens, minutes
+        self._dollars, self._tokens, self._minutes, self._within = dollars, tokens, minutes, within
         self.renew()
 
     def renew(self) -> None:
@@ -29,6 +36,8 @@ class Budget:
         self.spent += usage
         self._used += usage.tokens
         self._known_cost += usage.cost or 0.0
+        if self._within:
+            self._within.charge(usage)
 
     @property
     def exhausted(self) -> str | None:
@@ -37,7 +46,9 @@ class Budget:
             return f"the budget of ${self._dollars:g} is spent"
         if self._used >= self._tokens:
             return f"the budget of {self._tokens:,} tokens is spent"
-        return self._late if time.monotonic() >= self._deadline else None
+        if time.monotonic() >= self._deadline:
+            return self._late
+        return self._within.exhausted if self._within else None
 
     @asynccontextmanager
     async def step(self) -> AsyncIterator[None]:
@@ -46,7 +57,7 @@ class Budget:
             raise OutOfBudget(reason)
         clock = asyncio.timeout(self._deadline - time.monotonic())
         try:
-            async with clock:
+            async with clock, self._within.step() if self._within else nullcontext():
                 yield
         except TimeoutError:
             if clock.expired():

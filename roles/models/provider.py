@@ -13,6 +13,7 @@ from typing import Any
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
 
 from roles.core.model import Json, Overflow, ProviderError, Reply, Request, Usage
+from roles.models.pace import Pace, Pacer
 from roles.models.plain_text import ToolsUnsupported
 from sandbox.threads import in_thread
 
@@ -50,12 +51,16 @@ def _import_litellm() -> Any:
 
 class Provider:
     @classmethod
-    async def open(cls, name: str, options: ModelOptions, notify: Callable[[str], None]) -> "Provider":
-        """Checks the model's name and key, at no cost."""
-        return cls(await in_thread(_import_litellm), name, options, notify)
+    async def open(
+        cls, name: str, options: ModelOptions, notify: Callable[[str], None], pace: Pace | None = None
+    ) -> "Provider":
+        """Checks the model's name and key, at no cost. Those who share a rate limit are given one `pace`."""
+        return cls(await in_thread(_import_litellm), name, options, notify, pace or Pacer())
 
-    def __init__(self, litellm: Any, name: str, options: ModelOptions, notify: Callable[[str], None]) -> None:
-        self._litellm, self._notify = litellm, notify
+    def __init__(
+        self, litellm: Any, name: str, options: ModelOptions, notify: Callable[[str], None], pace: Pace
+    ) -> None:
+        self._litellm, self._notify, self._pace = litellm, notify, pace
         self._name = re.sub("^ollama/", "ollama_chat/", name)  # litellm's `ollama/` fakes tools in the prompt
         try:
             model, provider, *_ = litellm.get_llm_provider(self._name)
@@ -90,7 +95,7 @@ class Provider:
             retry=retry_if_exception(_is_passing),
             stop=stop_after_attempt(TRIES),
             wait=_pause,
-            before_sleep=self._announce,
+            before_sleep=self._back_off,
             reraise=True,
         )
         try:
@@ -115,6 +120,7 @@ class Provider:
         if room <= 0:
             raise Overflow(f"the conversation no longer fits {self._context:,} tokens; raise --context-size")
         shape = request.schema and {"type": "json_schema", "json_schema": {"name": "answer", "schema": request.schema}}
+        await self._pace.admit(estimate)
         stream = await self._litellm.acompletion(
             **self._fixed,
             # A copy, since litellm edits what it is given, and without lone surrogates, which it cannot send.
@@ -136,6 +142,7 @@ class Provider:
                 request.on_text(delta.content or "", "".join(arguments))
         response = self._litellm.stream_chunk_builder(chunks, messages=list(request.messages))
         usage = self._usage(response)
+        await self._pace.settle(usage.tokens - estimate)
         if self._context and usage.input < estimate / 2:
             self._notify(f"{self._name} read {usage.input:,} of about {estimate:,} tokens: it may be cutting prompts.")
         cut_off = any(choice.finish_reason == "length" for chunk in chunks for choice in chunk.choices)
@@ -157,16 +164,25 @@ class Provider:
                 cost = self._litellm.completion_cost(response, model=self._name.replace("/responses/", "/"))
         return Usage(input=sent, output=received, cost=cost)
 
-    def _announce(self, state: RetryCallState) -> None:
+    async def _back_off(self, state: RetryCallState) -> None:
         again = f"Trying again in {state.upcoming_sleep:g} s ({state.attempt_number} of {TRIES - 1})."
         self._notify(f"{self._name}: {_gist(_error(state))} {again}")
+        if _status(_error(state)) == 429:
+            await self._pace.hold(state.upcoming_sleep)
+
+
+def without_keys(text: str) -> str:
+    for name, value in os.environ.items():
+        if name.endswith("_KEY") and len(value) >= 8:
+            text = text.replace(value, f"<{name}>")
+    return text
 
 
 def _error(state: RetryCallState) -> BaseException | None:
     return state.outcome.exception() if state.outcome else None
 
 
-def _status(error: BaseException) -> int:
+def _status(error: BaseException | None) -> int:
     return int(getattr(error, "status_code", None) or 0)
 
 
@@ -182,10 +198,7 @@ def _pause(state: RetryCallState) -> float:
 def _gist(error: BaseException | None) -> str:
     """The provider's own words, without litellm's prefixes or any key that they echo."""
     text = re.sub(r"litellm\.\w+: |\b\w+(Error|Exception)(: | - )", "", " ".join(str(error).split()))
-    for name, value in os.environ.items():
-        if name.endswith("_KEY") and len(value) >= 8:
-            text = text.replace(value, f"<{name}>")
-    return text[:400].rstrip(".") + "."
+    return without_keys(text)[:400].rstrip(".") + "."
 
 
 def _advice(error: BaseException) -> str:
