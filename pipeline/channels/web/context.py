@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pipeline.events import Started
 from roles.core.events import Briefed, Event, Replied, Returned, Told
 from roles.core.log import Log
-from roles.core.model import Json
-from roles.core.session import SUMMARY, Entry, Session
+from roles.core.model import Json, Reply
+from roles.core.session import Session
 
 
 class _Unwritten(Log):
@@ -34,7 +34,7 @@ def context_of(reply: Replied, before: Sequence[Event], partner: str) -> list[Js
     `partner` is the agent that the user talks to, if there is one.
     """
     is_partner = reply.agent == partner
-    session = Session(reply.agent, _Unwritten(), _history(reply.agent, before, is_partner))
+    session = Session(reply.agent, _Unwritten(), [*map(_uncounted, _history(reply.agent, before, is_partner))])
     if not session.briefing_size:
         return []
     request = session.request()
@@ -43,7 +43,9 @@ def context_of(reply: Replied, before: Sequence[Event], partner: str) -> list[Js
     blocks = [_Block("trivet", "Instructions", prompt_size, {"message": system})]
     if tools:
         blocks.append(_Block("trivet", f"Tools ({len(tools)})", session.briefing_size - prompt_size, {"tools": tools}))
-    blocks += (_Block(*_origin(entry, is_partner), entry.size, {"message": entry.message}) for entry in session.view)
+    blocks += (
+        _Block(*_origin(entry.event, is_partner), entry.size, {"message": entry.message}) for entry in session.view
+    )
     # A provider counts only the whole, so each block gets its share by size.
     per_byte = reply.reply.usage.input / session.size or 1 / session.bytes_per_token
     return [
@@ -66,13 +68,18 @@ def _history(agent: str, events: Sequence[Event], is_partner: bool) -> list[Even
     return history
 
 
-def _origin(entry: Entry, is_partner: bool) -> tuple[str, str]:
-    match entry.event:
+def _uncounted(event: Event) -> Event:
+    """At each count a Session measures its whole view, which would take most of the time for a long history."""
+    return Replied(reply=Reply(message=event.reply.message)) if isinstance(event, Replied) else event
+
+
+def _origin(event: Told | Replied | Returned, is_partner: bool) -> tuple[str, str]:
+    match event:
         case Told(sender="user") if not is_partner:  # Trivet or a parent agent speaks in the user's place
             return "task", ""
         case Told(sender=sender):
-            return sender, "Summary of earlier steps" if sender == SUMMARY else ""
+            return sender, ""
         case Replied(reply=reply):
             return "model", ", ".join(dict.fromkeys(call.name for call in reply.calls))
-        case Returned(caption=caption, text=text):
-            return "tool", caption if entry.message["content"] == text else f"(cleared) {caption}"
+        case Returned(caption=caption):
+            return "tool", caption

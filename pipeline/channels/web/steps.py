@@ -30,7 +30,8 @@ class Drafts:
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Streamed):
-            self.by_agent[event.agent] = (self.by_agent.get(event.agent, "") + event.text + event.arguments)[-DRAFT:]
+            more = event.text + event.arguments.replace(r"\n", "\n")  # so that a file in the making has its lines
+            self.by_agent[event.agent] = (self.by_agent.get(event.agent, "") + more)[-DRAFT:]
         elif isinstance(event, Replied | Told):
             self.by_agent.pop(event.agent, None)
 

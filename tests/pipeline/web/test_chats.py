@@ -8,7 +8,7 @@ from playwright.async_api import expect
 
 from pipeline import sessions
 from tests.support.llm import Refuse, Say, calls
-from tests.support.web import MARKUP, assert_inert, context_shown, request_in
+from tests.support.web import MARKUP, assert_inert, context_shown, never, request_in
 
 
 @pytest.fixture(autouse=True)
@@ -101,6 +101,16 @@ async def test_an_answer_counts_only_for_its_own_question(api, server):
     state = await until(api, id_, "open")
     assert Path("notes.txt").read_text() == "three\n"
     assert "Wrong key." in state["steps"][-1]["text"]
+
+
+async def test_a_reply_is_shown_while_it_is_written(visit, server):
+    server.script(assistant=[Say("First half, second half.", hang_up=True), never])
+    page = await visit("sessions")
+    await say(page, "Speak.")
+    await expect(page.locator(".draft .tail")).to_have_text("First half,")
+    await page.get_by_role("button", name="Stop").click()
+    await expect(page.get_by_role("status")).to_have_text("open")
+    await expect(page.locator(".draft")).to_have_count(0)
 
 
 async def test_a_chat_that_is_open_elsewhere_can_only_be_read(api):

@@ -21,6 +21,10 @@ DIFF = """--- a/query.sql
 @@ -1 +1 @@
 --- a comment
 +++ not a file
+\\ No newline at end of file
+Binary file logo.png differs
+--- /dev/null
++++ b/empty.py
 --- a/old.py
 +++ /dev/null
 @@ -1 +0,0 @@
@@ -78,8 +82,8 @@ def test_a_revision_shows_its_own_diff_and_the_tests_it_retires():
 
 
 def test_a_diff_is_split_only_at_its_files():
-    counts = [(each.path, each.count("+"), each.count("-")) for each in of_diff(DIFF)]
-    assert counts == [("query.sql", 1, 1), ("old.py", 0, 1)]
+    counts = [(each.title, each.count("+"), each.count("-")) for each in of_diff(DIFF)]
+    assert counts == [("query.sql", 1, 1), ("Binary file logo.png differs", 0, 0), ("empty.py", 0, 0), ("old.py", 0, 1)]
 
 
 def test_the_timeline_gives_idle_roles_time_to_the_gate_and_skips_a_pause():

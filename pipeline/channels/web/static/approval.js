@@ -2,6 +2,8 @@
 
 import { h, show } from "./dom.js";
 
+const SETTLING = 500; // milliseconds, so that the second half of a double click cannot allow the next question
+
 export function approvalDialog(onAnswer, onClose) {
   const element = h("dialog.approval", { "aria-labelledby": "question" });
   let shown;
@@ -17,6 +19,8 @@ export function approvalDialog(onAnswer, onClose) {
     if (!question) return false;
     show(element, form(question, onAnswer));
     element.show();
+    const isCut = [...element.querySelectorAll("h2, pre, p")].some((each) => each.scrollHeight > each.clientHeight + 1);
+    element.querySelector(".more-below").hidden = !isCut;
     return true;
   }
 
@@ -25,7 +29,11 @@ export function approvalDialog(onAnswer, onClose) {
 
 function form({ id, agent, title, preview, for_session: forSession }, onAnswer) {
   const answer = (scope) => onAnswer({ question: id, scope, reason: scope === "no" ? reason.value : "" });
-  const allow = (selector, scope, label) => h(selector, { type: "button", onclick: () => answer(scope) }, label);
+  const allow = (selector, scope, label) => {
+    const button = h(selector, { type: "button", disabled: true, onclick: () => answer(scope) }, label);
+    setTimeout(() => (button.disabled = false), SETTLING);
+    return button;
+  };
   // The focus goes here, so a key that was meant for the chat can at worst refuse.
   const reason = h("input", { autofocus: true, "aria-label": "Why not", placeholder: "Why not (optional)" });
   const refuse = (event) => {
@@ -33,12 +41,16 @@ function form({ id, agent, title, preview, for_session: forSession }, onAnswer) 
     answer("no");
   };
   const isDiff = preview.startsWith("--- ");
-  const lines = preview.split("\n").map((line) => h("span", { "data-mark": isDiff && line[0] }, `${line}\n`));
+  const lines = preview
+    .replace(/\n$/, "")
+    .split("\n")
+    .map((line) => h("span", { "data-mark": isDiff && line[0] }, `${line}\n`));
   return h(
     "form",
     { onsubmit: refuse, onkeydown: (event) => event.key === "Escape" && refuse(event) },
     h("h2.verbatim", { id: "question" }, `${agent} asks: ${title}`),
     h("pre.diff", { tabindex: 0 }, lines),
+    h("p.more-below", { hidden: true }, "There is more: scroll to read all of it."),
     forSession && h("p.quiet.verbatim", {}, `For the session means: ${forSession}`),
     h(
       "div.row",

@@ -10,19 +10,30 @@ export function chatView({ id, signal, onStatus }) {
   const path = id ? `sessions/${id}` : "sessions";
   const act = (verb, body) => post(`${path}/${verb}`, body).then(() => hurry());
   const [about, status] = [h("p.quiet"), h("span.status", { role: "status", hidden: !id })];
-  const close = h("button", { hidden: true, title: "Frees its container. A new message opens it again.", onclick: () => act("close") }, "Close");
+  const close = h(
+    "button",
+    { hidden: true, title: "Frees its container. A new message opens it again.", onclick: () => act("close") },
+    "Close",
+  );
   const stop = h("button", { type: "button", hidden: true, onclick: () => act("stop") }, "Stop");
   const send = h("button.primary", {}, "Send");
   const [waiting, hints] = [h("p.said.verbatim", { hidden: true }), h("div.hints")];
-  const line = h("textarea", {
-    rows: 2,
-    "aria-label": "Message",
-    placeholder: "Ask for something, or type /plan or /help",
-    oninput: remember,
-    onkeydown: sendOnEnter,
-  }, sessionStorage.getItem(path));
+  const line = h(
+    "textarea",
+    {
+      rows: 2,
+      "aria-label": "Message",
+      placeholder: "Ask for something, or type /plan or /help",
+      oninput: remember,
+      onkeydown: sendOnEnter,
+    },
+    sessionStorage.getItem(path),
+  );
   const form = h("form.row", { onsubmit: submit }, line, stop, send);
-  const approval = approvalDialog((decision) => act("answer", decision), () => line.focus());
+  const approval = approvalDialog(
+    (decision) => act("answer", decision),
+    () => line.focus(),
+  );
   const steps = inspector({ path, signal, footer: h("div.composer", {}, waiting, approval.element, hints, form) });
 
   let commands = {};
@@ -50,7 +61,10 @@ export function chatView({ id, signal, onStatus }) {
   function remember() {
     sessionStorage.setItem(path, line.value);
     const fitting = Object.entries(commands).filter(([name]) => line.value && `/${name}`.startsWith(line.value));
-    show(hints, fitting.map(([name, help]) => h("p", {}, h("code", {}, `/${name}`), h("span.quiet", {}, help))));
+    show(
+      hints,
+      fitting.map(([name, help]) => h("p", {}, h("code", {}, `/${name}`), h("span.quiet", {}, help))),
+    );
   }
 
   function sendOnEnter(event) {
@@ -75,5 +89,8 @@ export function chatView({ id, signal, onStatus }) {
     }
   }
 
-  return [h("header", {}, h("div.title", {}, h("div.row", {}, h("h1", {}, "Chat"), status), about), close), steps.element];
+  return [
+    h("header", {}, h("div.title", {}, h("div.row", {}, h("h1", {}, "Chat"), status), about), close),
+    steps.element,
+  ];
 }

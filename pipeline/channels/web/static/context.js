@@ -7,9 +7,9 @@ import { growthChart } from "./growth.js";
 
 const SOURCES = { trivet: "Trivet", user: "User", task: "Task", model: "Model", tool: "Tool", summary: "Summary" };
 const CAVEAT =
-  "The total is the provider's count, and each block has its share by size. " +
+  "Each block has its share of the provider's count, by size. " +
   "A model that takes no tool calls is sent the same conversation recast as plain text.";
-const REPLAY = "In a replay nothing is sent, and the total is the recorded one. ";
+const REPLAY = "In a replay nothing is sent, and the count is the recorded one. ";
 const UNLOGGED =
   "This request is not in the log. A summarizer is given a shortened transcript of the steps that its summary replaces.";
 
@@ -18,7 +18,13 @@ export function contextPane({ path, calls, onChoose, onFollow }) {
   const follow = h("button.plain", { hidden: true, onclick: onFollow }, "Go to the latest");
   const asJson = h("input", { type: "checkbox", onchange: draw });
   const chart = growthChart(onChoose);
-  const body = h("div.blocks", {}, h("p.quiet", {}, "What the model is given for each call will be shown here."));
+  // Once the user reads in a context, a newer one must not take its place.
+  const stay = (event) => follow.hidden && event.target.closest(".block") && onChoose(loaded);
+  const body = h(
+    "div.blocks",
+    { onclick: stay },
+    h("p.quiet", {}, "What the model is given for each call will be shown here."),
+  );
   const element = h(
     "section.right",
     { "aria-label": "Context" },
@@ -33,7 +39,12 @@ export function contextPane({ path, calls, onChoose, onFollow }) {
     if (!call) return;
     const own = calls.filter((each) => each.agent === call.agent);
     const who = h("b.who", { "data-role": call.agent }, call.agent);
-    show(heading, "Context of ", who, h("span", {}, ` call ${grouped(own.indexOf(call) + 1)} of ${grouped(own.length)}`));
+    show(
+      heading,
+      "Context of ",
+      who,
+      h("span", {}, ` call ${grouped(own.indexOf(call) + 1)} of ${grouped(own.length)}`),
+    );
     follow.hidden = !isChosen;
     chart.update(own, call);
     wanted = call;
@@ -60,7 +71,9 @@ export function contextPane({ path, calls, onChoose, onFollow }) {
   function draw() {
     if (!blocks) return;
     if (!blocks.length) return show(body, h("p.quiet", {}, UNLOGGED));
-    const view = asJson.checked ? h("pre.json", {}, JSON.stringify(request(blocks), null, 2)) : [shares(blocks), ...blocks.map(block)];
+    const view = asJson.checked
+      ? h("pre.json", {}, JSON.stringify(request(blocks), null, 2))
+      : [shares(blocks), ...blocks.map(block)];
     show(body, view, h("p.quiet.caveat", {}, pane.isReplay && REPLAY, CAVEAT));
     if (!asJson.checked && blocks.length <= 12) [...body.querySelectorAll(".block")].at(-1).open = true;
   }
@@ -80,7 +93,9 @@ function shares(blocks) {
     part.style.flexGrow = tokens;
     return part;
   });
-  const legend = [...totals].map(([source, tokens]) => h("span", { "data-source": source }, `${SOURCES[source] ?? source} ${grouped(tokens)}`));
+  const legend = [...totals].map(([source, tokens]) =>
+    h("span", { "data-source": source }, `${SOURCES[source] ?? source} ${grouped(tokens)}`),
+  );
   return h("div.shares", {}, h("div.stack", {}, parts), h("div.legend", {}, legend));
 }
 
@@ -104,6 +119,9 @@ function contents(message) {
   return [
     message.reasoning_content && labelled("reasoning", message.reasoning_content),
     message.content && h("pre", {}, message.content),
-    ...(message.tool_calls ?? []).flatMap((call) => [h("code.name", {}, call.function.name), ...fields(call.function.arguments)]),
+    ...(message.tool_calls ?? []).flatMap((call) => [
+      h("code.name", {}, call.function.name),
+      ...fields(call.function.arguments),
+    ]),
   ];
 }

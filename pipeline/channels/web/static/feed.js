@@ -4,6 +4,7 @@ import { h, onChange, show } from "./dom.js";
 import { answer, card, draft } from "./step.js";
 
 const PAGE = 60; // steps
+const WELCOME = "The assistant reads freely, and asks before it changes a file, runs a command or uses the network.";
 
 export function feed({ path, onChoose, isChat }) {
   const all = [];
@@ -14,11 +15,20 @@ export function feed({ path, onChoose, isChat }) {
   let [first, end] = [0, 0];
   let marked;
 
-  const agents = h("select", { "aria-label": "Whose steps", onchange: filter }, h("option", { value: "" }, "All agents"));
-  const earlier = h("button.more", { hidden: true, onclick: () => keepingPlace(() => draw(first - PAGE, end)) }, "Earlier steps");
+  const agents = h(
+    "select",
+    { "aria-label": "Whose steps", onchange: filter },
+    h("option", { value: "" }, "All agents"),
+  );
+  const earlier = h(
+    "button.more",
+    { hidden: true, onclick: () => keepingPlace(() => draw(first - PAGE, end)) },
+    "Earlier steps",
+  );
   const later = h("button.more", { hidden: true, onclick: () => draw(first, end + PAGE) }, "Later steps");
-  const [list, live, count] = [h("div.steps"), h("div.steps"), h("span.quiet")];
-  const scroller = h("div.scroll", { tabindex: 0 }, earlier, list, later, live);
+  const [list, live, count] = [h("div.steps", { role: isChat && "log" }), h("div.steps"), h("span.quiet")];
+  const welcome = h("p.welcome.quiet", { hidden: !isChat }, WELCOME);
+  const scroller = h("div.scroll", { tabindex: 0 }, welcome, earlier, list, later, live);
   const hint = h("span.quiet.hint", {}, h("kbd", {}, "j"), h("kbd", {}, "k"), " next and previous call");
   const isListed = (step) => !agents.value || step.agent === agents.value;
 
@@ -61,8 +71,10 @@ export function feed({ path, onChoose, isChat }) {
       if (isListed(step)) listed.push(step);
       for (const call of step.calls ?? []) openCalls.set(`${step.agent} ${call.id}`, call);
     }
-    if (step.agent && ![...agents.options].some((each) => each.value === step.agent)) agents.add(new Option(step.agent, step.agent));
-    if (step.kind === "told" || (step.kind === "returned" && !(step.ok && step.caption === "finish"))) atWork.add(step.agent);
+    if (step.agent && ![...agents.options].some((each) => each.value === step.agent))
+      agents.add(new Option(step.agent, step.agent));
+    if (step.kind === "told" || (step.kind === "returned" && !(step.ok && step.caption === "finish")))
+      atWork.add(step.agent);
     else if (step.kind === "replied" || step.kind === "returned") atWork.delete(step.agent);
     else if (["judged", "started", "ended"].includes(step.kind)) atWork.clear();
   }
@@ -70,8 +82,10 @@ export function feed({ path, onChoose, isChat }) {
   const drawLive = onChange((drafts) => show(live, Object.entries(drafts).map(draft)));
 
   function update(steps, drafts, isLive) {
-    const isFollowing = end === listed.length && scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
+    const isFollowing =
+      end === listed.length && scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
     steps.forEach(take);
+    welcome.hidden = true;
     if (!isLive) atWork.clear();
     const working = { ...Object.fromEntries([...atWork].map((agent) => [agent, ""])), ...drafts };
     drawLive(isLive && !Object.keys(working).length ? { trivet: "" } : working);
@@ -101,5 +115,11 @@ export function feed({ path, onChoose, isChat }) {
     else scroller.scrollTop = scroller.scrollHeight;
   }
 
-  return { element: h("div.feed", {}, h("div.bar", {}, agents, count, hint), scroller), update, mark, reveal, isListed };
+  return {
+    element: h("div.feed", {}, h("div.bar", {}, agents, count, hint), scroller),
+    update,
+    mark,
+    reveal,
+    isListed,
+  };
 }

@@ -3,7 +3,12 @@
 import { h } from "./dom.js";
 
 export const grouped = new Intl.NumberFormat("en").format;
-const dated = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+const dated = new Intl.DateTimeFormat(undefined, {
+  month: "short",
+  day: "numeric",
+  hour: "numeric",
+  minute: "2-digit",
+});
 const timed = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hour12: false });
 
 export const date = (seconds) => dated.format(1000 * seconds);
@@ -13,7 +18,11 @@ export const time = (seconds) => timed.format(1000 * seconds);
 export function prose(text) {
   const pieces = text.split(/^```.*\n([^]*?)^```[ \t]*$\n?|`([^`\n]+)`|\*\*([^*\n]+)\*\*/m);
   const tags = [null, "pre", "code", "strong"];
-  return h("div.prose.verbatim", {}, pieces.map((piece, place) => (piece && place % 4 ? h(tags[place % 4], {}, piece) : piece)));
+  return h(
+    "div.prose.verbatim",
+    {},
+    pieces.map((piece, place) => (piece && place % 4 ? h(tags[place % 4], {}, piece) : piece)),
+  );
 }
 
 /** A call's arguments, one by one, so that a file reads as a file and not as one JSON string. */

@@ -9,7 +9,12 @@ const MOST_BARS = 120; // past this, the chart shows the calls around the chosen
 export function growthChart(onChoose) {
   let calls = [];
   const [total, change, chart] = [h("strong"), h("span.quiet"), svg("svg", { "aria-hidden": "true" })];
-  const slider = h("input", { type: "range", min: 1, "aria-label": "Call", oninput: () => onChoose(calls[slider.value - 1]) });
+  const slider = h("input", {
+    type: "range",
+    min: 1,
+    "aria-label": "Call",
+    oninput: () => onChoose(calls[slider.value - 1]),
+  });
   const element = h("div.growth", { hidden: true }, h("p", {}, total, change), chart, slider);
 
   function update(own, chosen) {
@@ -19,7 +24,10 @@ export function growthChart(onChoose) {
     const near = calls.slice(first, first + MOST_BARS);
     const slot = 100 / Math.max(near.length, FEWEST_SLOTS);
     const highest = Math.max(...near.map((call) => call.usage.input), 1);
-    show(chart, near.map((call, index) => bar(call, call === chosen, index * slot, slot, highest)));
+    show(
+      chart,
+      near.map((call, index) => bar(call, call === chosen, index * slot, slot, highest)),
+    );
     total.textContent = `${grouped(chosen.usage.input)} tokens`;
     change.textContent = difference(chosen, calls[place - 1]);
     Object.assign(slider, { max: calls.length, value: place + 1, hidden: calls.length <= FEWEST_SLOTS });
@@ -29,9 +37,19 @@ export function growthChart(onChoose) {
 
   function bar(call, isChosen, x, slot, highest) {
     const height = Math.max((100 * call.usage.input) / highest, 2);
-    const shape = { x: `${x}%`, y: `${100 - height}%`, width: `${0.84 * slot}%`, height: `${height}%`, rx: slot > 2 ? 3 : 1 };
+    const shape = {
+      x: `${x}%`,
+      y: `${100 - height}%`,
+      width: `${0.84 * slot}%`,
+      height: `${height}%`,
+      rx: slot > 2 ? 3 : 1,
+    };
     const classes = [isChosen && "chosen", call.isCompacted && "compacted"].filter(Boolean).join(" ");
-    const title = svg("title", {}, `${grouped(call.usage.input)} tokens${call.isCompacted ? ", after compaction" : ""}`);
+    const title = svg(
+      "title",
+      {},
+      `${grouped(call.usage.input)} tokens${call.isCompacted ? ", after compaction" : ""}`,
+    );
     return svg("rect", { ...shape, class: classes, onclick: () => onChoose(call) }, title);
   }
 

@@ -12,22 +12,28 @@ export function inspector({ path, signal, call, onChoose = () => {}, footer }) {
   let shown;
   const steps = feed({ path, onChoose: choose, isChat: Boolean(footer) });
   const context = contextPane({ path, calls, onChoose: choose, onFollow: () => choose() });
-  const element = h("div.inspector", {}, h("section.left", { "aria-label": "Steps" }, steps.element, footer), context.element);
+  const element = h(
+    "div.inspector",
+    {},
+    h("section.left", { "aria-label": "Steps" }, steps.element, footer),
+    context.element,
+  );
 
   function choose(step) {
     chosen = step?.id;
     onChoose(chosen ?? "");
-    draw();
     reveal();
   }
 
   function draw() {
+    if (element.hidden) return;
     shown = calls.find((each) => each.id === chosen) ?? calls.at(-1);
     steps.mark(shown);
     context.update(shown, chosen !== undefined);
   }
 
   function reveal() {
+    draw();
     steps.reveal(chosen === undefined ? undefined : shown);
   }
 
@@ -48,10 +54,18 @@ export function inspector({ path, signal, call, onChoose = () => {}, footer }) {
     const isTyping = event.target.matches("textarea, select, input:not([type=range])");
     if (!direction || isTyping || element.hidden || event.ctrlKey || event.metaKey || event.altKey) return;
     const listed = calls.filter(steps.isListed);
-    const next = direction > 0 ? listed.find((each) => each.id > shown.id) : listed.findLast((each) => each.id < shown.id);
+    const next =
+      direction > 0 ? listed.find((each) => each.id > shown.id) : listed.findLast((each) => each.id < shown.id);
     if (next) choose(next);
   }
 
   document.addEventListener("keydown", move, { signal });
-  return { element, update, reveal, get chosen() { return chosen; } };
+  return {
+    element,
+    update,
+    reveal,
+    get chosen() {
+      return chosen;
+    },
+  };
 }

@@ -24,7 +24,8 @@ function route() {
 }
 
 function switchTheme() {
-  const current = localStorage.getItem("theme") ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+  const current =
+    localStorage.getItem("theme") ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
   localStorage.setItem("theme", current === "dark" ? "light" : "dark");
   applyTheme();
 }

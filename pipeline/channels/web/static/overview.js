@@ -15,7 +15,10 @@ export function overview(path) {
   async function refresh() {
     const template = h("template");
     template.innerHTML = trusted.createHTML(await get(`${path}/summary`));
-    const sections = [...template.content.children].map((fresh) => [fresh.outerHTML, shown.get(fresh.outerHTML) ?? fresh]);
+    const sections = [...template.content.children].map((fresh) => [
+      fresh.outerHTML,
+      shown.get(fresh.outerHTML) ?? fresh,
+    ]);
     const kept = new Map(sections);
     for (const [html, section] of shown) if (!kept.has(html)) section.remove();
     sections.forEach(([, section], place) => {

@@ -60,7 +60,15 @@ export function runView({ id, rest: [tab, call], signal, onStatus }) {
 
   open(tab === "steps" ? "Steps" : "Overview");
   return [
-    h("header", {}, h("div.title", {}, h("div.row", {}, name, status), about), h("div.tabs", {}, tabs), stop, report, project),
+    h(
+      "header",
+      {},
+      h("div.title", {}, h("div.row", {}, name, status), about),
+      h("div.tabs", {}, tabs),
+      stop,
+      report,
+      project,
+    ),
     ...Object.values(panels),
   ];
 }

@@ -9,14 +9,18 @@ export function startView() {
   const demos = h("section.demos", { hidden: true });
   const notes = h("p.quiet");
   const problem = h("p.bad", { role: "alert" });
-  const description = h("textarea", {
-    required: true,
-    rows: 8,
-    "aria-label": "Description",
-    placeholder: "A command that converts between temperature scales. `100 C F` prints 212…",
-    oninput: () => sessionStorage.setItem(DRAFT, description.value),
-    onkeydown: (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit(),
-  }, sessionStorage.getItem(DRAFT));
+  const description = h(
+    "textarea",
+    {
+      required: true,
+      rows: 8,
+      "aria-label": "Description",
+      placeholder: "A command that converts between temperature scales. `100 C F` prints 212…",
+      oninput: () => sessionStorage.setItem(DRAFT, description.value),
+      onkeydown: (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit(),
+    },
+    sessionStorage.getItem(DRAFT),
+  );
   const model = h("input", { spellcheck: "false" });
   const iterations = h("input", { type: "number", min: 1 });
   const threshold = h("input", { type: "number", min: 0, max: 100, step: "any" });
@@ -25,7 +29,14 @@ export function startView() {
     "form.card",
     { onsubmit: submit },
     description,
-    h("div.row", {}, h("label.wide", {}, "Model", model), h("label", {}, "Iterations", iterations), h("label", {}, "Threshold, %", threshold), button),
+    h(
+      "div.row",
+      {},
+      h("label.wide", {}, "Model", model),
+      h("label", {}, "Iterations", iterations),
+      h("label", {}, "Threshold, %", threshold),
+      button,
+    ),
     problem,
     notes,
   );
@@ -34,7 +45,12 @@ export function startView() {
     event.preventDefault();
     if (button.disabled) return;
     const number = (input) => (input.value === "" ? null : input.valueAsNumber);
-    const order = { description: description.value, model: model.value, max_iterations: number(iterations), pass_threshold: number(threshold) };
+    const order = {
+      description: description.value,
+      model: model.value,
+      max_iterations: number(iterations),
+      pass_threshold: number(threshold),
+    };
     try {
       await launch(button, "runs", order);
       sessionStorage.removeItem(DRAFT);
@@ -50,14 +66,27 @@ export function startView() {
     notes.textContent = [...setup.notes, `A run stops once it has spent $${setup.rules.budget_usd}.`].join(" ");
     const cards = Object.entries(setup.demos).map(demo);
     demos.hidden = !cards.length;
-    show(demos, h("h2", {}, "Watch a demo", h("span", {}, " The replies are recorded, so no key is needed. The rest happens for real.")), cards);
+    show(
+      demos,
+      h(
+        "h2",
+        {},
+        "Watch a demo",
+        h("span", {}, " The replies are recorded, so no key is needed. The rest happens for real."),
+      ),
+      cards,
+    );
   });
 
   return h(
     "div.start",
     {},
     h("h1", {}, "What shall we build?"),
-    h("p.quiet", {}, "An architect writes the spec. An engineer and a tester work from it at once. A gate with no model in it decides."),
+    h(
+      "p.quiet",
+      {},
+      "An architect writes the spec. An engineer and a tester work from it at once. A gate with no model in it decides.",
+    ),
     demos,
     form,
   );

@@ -29,8 +29,16 @@ function told(step, { isChat }) {
   const isTyped = isChat && step.sender === "user" && step.agent === "assistant";
   if (isTyped) return h("article.said.verbatim", {}, step.text);
   const label = step.sender === "user" ? "gets a task" : `hears from ${step.sender}`;
-  const heading = [h("span.who", {}, step.agent), h("span.name", {}, label), h("span.gist", {}, step.text.slice(0, 200))];
-  return h("article.told", { "data-role": step.agent }, fold("details", heading, () => h("pre", {}, step.text)));
+  const heading = [
+    h("span.who", {}, step.agent),
+    h("span.name", {}, label),
+    h("span.gist", {}, step.text.slice(0, 200)),
+  ];
+  return h(
+    "article.told",
+    { "data-role": step.agent },
+    fold("details", heading, () => h("pre", {}, step.text)),
+  );
 }
 
 function replied(step, { whole, onChoose }) {
@@ -79,7 +87,11 @@ function commanded(step) {
 }
 
 function summarized(step, { whole }) {
-  return h("article.mark", { "data-status": "" }, fold("details", sentence(step), async () => h("pre", {}, (await whole()).text)));
+  return h(
+    "article.mark",
+    { "data-status": "" },
+    fold("details", sentence(step), async () => h("pre", {}, (await whole()).text)),
+  );
 }
 
 function mark(step) {
