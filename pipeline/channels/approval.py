@@ -27,7 +27,8 @@ async def ask(question: Question, console: Console) -> Answer:
                 return answer
         except KeyboardInterrupt:
             signal.raise_signal(signal.SIGINT)  # as anywhere else in a turn, Ctrl-C ends it
-            await asyncio.Future()
+            await asyncio.sleep(0.5)  # cancelled, unless the question is a background job's
+            return Answer("no")
         except EOFError:
             return Answer("no")
 

@@ -84,6 +84,13 @@ class Agent(Generic[T]):
     async def run(self, task: str) -> T:
         """One turn. The agent remembers its earlier ones."""
         await self.__aenter__()
+        try:
+            return await self._turn(task)
+        finally:
+            for capability in self.role.capabilities:
+                capability.after_turn()
+
+    async def _turn(self, task: str) -> T:
         self._answer, setbacks = None, 0
         if not self._logged:
             self.session.record(Told(text=task))

@@ -59,3 +59,6 @@ class Capability:
     async def before_finishing(self, answer: Any) -> Sequence[str]:
         """Objections that the agent must meet before its answer is accepted."""
         return ()
+
+    def after_turn(self) -> None:
+        """However it ended: with an answer, stalled, or cancelled."""

@@ -92,6 +92,23 @@ class ModelServer:
         return reply(body) if callable(reply) else reply
 
 
+class SteadyServer(ModelServer):
+    """Answers by a conversation's length, so that a call which is made twice shows in `asked` and does no harm."""
+
+    def __init__(self, **scripts):
+        super().__init__()
+        self.scripts, self.asked = scripts, []
+
+    def answer(self, body):
+        role, step = role_of(body), sum(message["role"] == "assistant" for message in body["messages"])
+        self.requests[role].append(body)
+        self.asked.append((role, step))
+        if complaint := _invalid(body["messages"]):
+            return Refuse(400, complaint)
+        reply = [*self.scripts.get(role, ())[step:], Say("I have nothing to add.")][0]
+        return reply(body) if callable(reply) else reply
+
+
 def _invalid(messages):
     """OpenAI's rules for a history."""
     waiting = set()

@@ -44,7 +44,6 @@ class Team(Capability):
         self._running: dict[asyncio.Task[None], Teammate] = {}
         self._holds: dict[str, Hold] = {}
         self._orders_given = asyncio.Event()
-        self._turn: asyncio.Task[Any] | None = None
         self._spawned: list[int] = []  # the turn of each
         self._reported: set[Task] = set()
         self._has_news = False
@@ -68,10 +67,6 @@ class Team(Capability):
         return (Command("team", "List the teammates, and what became of each.", self._show),)
 
     async def before_model(self) -> None:
-        # Ctrl-C cancels the task that runs the turn, and must stop the teammates too.
-        if (turn := asyncio.current_task()) and turn is not self._turn:
-            self._turn = turn
-            turn.add_done_callback(lambda ended: self._stop() if ended is self._turn else None)
         self._orders_given.set()
         self._mailbox.deliver(self.agent)
 
@@ -82,6 +77,9 @@ class Team(Capability):
             advice = "Deal with it, then call `team` with `wait`" if self._running else "Read it, then answer again"
             raise ToolError(f"Not finished yet: there is news of your team. {advice}.\n{news}")
         return ()
+
+    def after_turn(self) -> None:
+        self._stop()
 
     async def _order(self, call: Order) -> str:
         match call.action:
