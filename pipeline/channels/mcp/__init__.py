@@ -1,0 +1,1 @@
+"""Trivet as an MCP server. Its modules need the extra `mcp`."""
