@@ -19,7 +19,7 @@ from validation.imports import Resolver
 async def checkup(settings: Settings) -> dict[str, str | Exception]:
     checks = {
         "Docker": _engine,
-        "Model": _model,
+        "Model": check_model,
         "Package index": _index,
         "Web search": _search,
         "Telegram": _telegram,
@@ -42,7 +42,7 @@ async def _engine(settings: Settings) -> str:
     return f"{engine.description}\nBase image {base.ref}{origin}: Python {base.python_version} on {base.machine}"
 
 
-async def _model(settings: Settings) -> str:
+async def check_model(settings: Settings) -> str:
     notes: list[str] = []
     cast = casting.cast(settings, notes.append)
     remote = {role: name for role, name in cast.items() if not embedded.is_embedded(name)}

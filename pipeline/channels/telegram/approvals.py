@@ -25,29 +25,29 @@ class _Open:
 
 
 class Approvals:
-    """An `Approver`. It is asked one question at a time, which `Permissions` sees to."""
-
     def __init__(self, api: Api, chat: int) -> None:
         self._api, self._chat = api, chat
-        self._open: _Open | None = None
+        self._open: list[_Open] = []
 
     async def ask(self, question: Question) -> Answer:
         labels = {Answer("once"): "Allow", Answer("session"): "For the session", Answer("no"): "Refuse"}
         buttons = {secrets.token_hex(8): each for each in labels if each.scope != "session" or question.for_session}
         row = [InlineKeyboardButton(text=labels[answer], callback_data=data) for data, answer in buttons.items()]
-        self._open = asked = _Open(buttons, asyncio.get_running_loop().create_future())
+        asked = _Open(buttons, asyncio.get_running_loop().create_future())
+        self._open.append(asked)
         text, outcome = "", "Withdrawn."
         try:
             text = await self._presented(question)
             asked.message = await self._api.send(self._chat, text, InlineKeyboardMarkup(inline_keyboard=[row]))
-            answer = await asyncio.wait_for(asked.answer, LAPSE)
+            async with asyncio.timeout(LAPSE):
+                answer = await asked.answer
             outcome = _OUTCOMES[answer.scope]
         except TimeoutError:
             answer, outcome = Answer("no", "The user did not answer in time."), "No answer, so refused."
         except TelegramError:
             answer = Answer("no", "The user could not be asked.")
         finally:
-            self._open = None
+            self._open.remove(asked)
             if asked.message:  # an edit also takes the buttons away
                 closed = f"{text}\n\n{outcome}"
                 await self._api.attempt(
@@ -56,20 +56,24 @@ class Approvals:
         return answer
 
     async def press(self, button: CallbackQuery) -> None:
-        taken = self._open and self._settle(self._open.buttons.get(button.data or ""))
-        note = None if taken else "That question is closed."
+        asked = next((each for each in self._waiting() if button.data in each.buttons), None)
+        if asked and button.data:
+            asked.answer.set_result(asked.buttons[button.data])
+        note = None if asked else "That question is closed."
         await self._api.attempt(methods.AnswerCallbackQuery(callback_query_id=button.id, text=note))
 
     def refuse(self, message: int, reason: str) -> bool:
-        """False unless `message` is the open question."""
-        is_open = self._open is not None and self._open.message == message
-        return is_open and self._settle(Answer("no", f"The user says: {reason}"))
+        """False unless `message` is an open question."""
+        if asked := next((each for each in self._waiting() if each.message == message), None):
+            asked.answer.set_result(Answer("no", f"The user says: {reason}"))
+        return asked is not None
 
-    def _settle(self, answer: Answer | None) -> bool:
-        if not answer or not self._open or self._open.answer.done():
-            return False
-        self._open.answer.set_result(answer)
-        return True
+    @property
+    def is_asking(self) -> bool:
+        return bool(self._waiting())
+
+    def _waiting(self) -> list[_Open]:
+        return [each for each in self._open if not each.answer.done()]
 
     async def _presented(self, question: Question) -> str:
         """The text to go above the buttons. Nothing that is approved is left out: a long question goes as a file."""

@@ -13,8 +13,10 @@ from pydantic import ValidationError
 from pipeline.channels.telegram.api import Api, Conflict, Unavailable, connect
 from pipeline.channels.telegram.config import Config
 from pipeline.channels.telegram.room import Room
-from pipeline.errors import BadInput
+from pipeline.checkup import check_model
+from pipeline.errors import EXPECTED, BadInput
 from pipeline.runs import data_folder
+from pipeline.schedules import keep_time
 from pipeline.settings import Settings
 from roles.core.concurrency import together
 from sandbox.engine import uninterrupted
@@ -24,26 +26,39 @@ MAX_CONFLICTS = 3  # in a row. One may be a poll that a process left behind; mor
 
 
 async def serve(config: Config, settings: Settings, log: Callable[[str], None]) -> None:
-    """Until cancelled, or until the token is refused or another program holds the bot."""
+    """Also runs the schedules. Until cancelled, or until the token is refused or another program holds the bot."""
     async with connect(config) as api:
         me = await api.call(methods.GetMe(), patience=5)
         with _sole(me.id):
             log(f"@{me.username} is listening to {', '.join(map(str, sorted(config.users)))}. Ctrl-C ends it.")
-            rooms: dict[int, Room] = {}
+            listening = _listen(api, me.username or "", config.users, settings, log)
+            await together(listening, keep_time(settings, log), _warm_up(settings, log))
 
-            def room(chat: int) -> Room:
-                if chat not in rooms:
-                    rooms[chat] = Room(api, chat, me.username or "", settings, log)
-                return rooms[chat]
 
-            try:
-                async for user, update in _admitted(_updates(api, log), config.users, log):
-                    if message := update.message:
-                        room(message.chat.id).hear(message, user)
-                    elif (button := update.callback_query) and button.message:
-                        room(button.message.chat.id).press(button)
-            finally:
-                await uninterrupted(together(*(each.close() for each in rooms.values())))
+async def _warm_up(settings: Settings, log: Callable[[str], None]) -> None:
+    """The model's library takes seconds to load, and a missing key is better learnt of at the terminal."""
+    try:
+        log(f"Model: {await check_model(settings)}")
+    except EXPECTED as error:
+        log(str(error))
+
+
+async def _listen(api: Api, me: str, users: frozenset[int], settings: Settings, log: Callable[[str], None]) -> None:
+    rooms: dict[int, Room] = {}
+
+    def room(chat: int) -> Room:
+        if chat not in rooms:
+            rooms[chat] = Room(api, chat, me, settings, log)
+        return rooms[chat]
+
+    try:
+        async for user, update in _admitted(_updates(api, log), users, log):
+            if message := update.message:
+                room(message.chat.id).hear(message, user)
+            elif (button := update.callback_query) and button.message:
+                room(button.message.chat.id).press(button)
+    finally:
+        await uninterrupted(together(*(each.close() for each in rooms.values())))
 
 
 @contextmanager

@@ -85,7 +85,10 @@ class Room:
         if self._unfinished.get(user) is parts:
             await self._gather(user, parts)
         if self._turn.locked():
-            self._start(self._say("That will be next. /stop ends the work in hand."), self._asides)
+            hint = (
+                "Answer the open question by button." if self._approvals.is_asking else "/stop ends the work in hand."
+            )
+            self._start(self._say(f"That will be next. {hint}"), self._asides)
         async with self._turn:
             text = "\n".join(parts)
             command, _, rest = _parsed(text)

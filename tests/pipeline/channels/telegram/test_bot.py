@@ -6,6 +6,7 @@ import re
 import signal
 import sys
 import threading
+import time
 from contextlib import asynccontextmanager
 from pathlib import Path
 from zipfile import ZipFile
@@ -17,6 +18,9 @@ from pipeline.channels.telegram.api import Conflict
 from pipeline.channels.telegram.home import Home
 from pipeline.errors import BadInput
 from pipeline.records import records
+from pipeline.schedules.schedule import Schedule
+from pipeline.schedules.store import Store
+from pipeline.schedules.timing import Timing
 from pipeline.settings import Settings
 from tests.support import calc
 from tests.support.llm import Refuse, Say, calls
@@ -234,6 +238,15 @@ async def test_polling_outlasts_trouble_and_answers_each_message_once(telegram, 
     assert SECRET not in "".join(log)
 
 
+async def test_it_runs_the_schedules_too(telegram, serve):
+    Path("empty.md").touch()
+    timing = Timing.of("1h", "UTC", time.time() - 7200)
+    Store().add(Schedule.of(Path(), name="beat", timing=timing, kind="heartbeat", text="empty.md"))
+    async with running(serve()):
+        await telegram.until(lambda: Store().get("beat").ending == "quiet")
+    assert not telegram.sent
+
+
 async def test_it_gives_way_to_another_program_that_holds_the_bot(telegram, serve):
     telegram.faults["getUpdates"] += [RIVAL] * 3
     with pytest.raises(Conflict, match="Another program is using this bot"):
@@ -265,4 +278,6 @@ async def test_the_command_answers_and_ends_on_a_signal(telegram):
         process.send_signal(signal.SIGTERM)
     said = (await process.communicate())[1].decode()
     assert process.returncode == 130
-    assert said == "@trivet_bot is listening to 11, 22. Ctrl-C ends it.\ntrivet: Interrupted.\n"
+    assert said.startswith("@trivet_bot is listening to 11, 22.")
+    assert said.endswith("trivet: Interrupted.\n")
+    assert SECRET not in said
