@@ -26,6 +26,9 @@ from tests.support import calc
 from tests.support.llm import Refuse, Say, calls
 from tests.support.telegram import HANG_UP, PROXY_PAGE, SECRET, Refusal
 
+# litellm silences this as it loads, but the bot's warm-up can outlast a test, and with it the filter.
+pytestmark = pytest.mark.filterwarnings("ignore:.*`ReadOnly` qualifier")
+
 OWNER, COLLEAGUE, STRANGER, GROUP = 11, 22, 99, -100
 RIVAL = Refusal(409, "Conflict: terminated by other getUpdates request")
 
