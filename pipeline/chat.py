@@ -45,7 +45,7 @@ class Chat:
         return await self.commands[name].run(rest) if name in self.commands else f"There is no /{name}. Try /help."
 
     async def _help(self, _: str) -> str:
-        return "\n".join(f"/{name:9}{command.help}" for name, command in sorted(self.commands.items()))
+        return "\n".join(f"/{name:11}{command.help}" for name, command in sorted(self.commands.items()))
 
     async def _cost(self, _: str) -> str:
         spent = self._agent.budget.spent

@@ -16,14 +16,14 @@ MAX_TEXT = 256 * 1024  # bytes
 def read_text(path: Path, errors: str = "strict") -> str:
     try:
         with path.open("rb") as file:
-            return _text(file, str(path), errors)
+            return text_in(file, str(path), errors)
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def read_description(source: str) -> str:
     """From a file, or for `-` from standard input."""
-    text = _text(sys.stdin.buffer, "Standard input") if source == "-" else read_text(Path(expanduser(source)))
+    text = text_in(sys.stdin.buffer, "Standard input") if source == "-" else read_text(Path(expanduser(source)))
     if not text.strip():
         raise BadInput("The description is empty. Pass --description-file FILE, or - with the text on standard input.")
     return text.strip()
@@ -43,7 +43,7 @@ def read_user_tests(folder: Path) -> Files:
     return {USER_TESTS + path: content for path, content in files.items()}
 
 
-def _text(file: BinaryIO, name: str, errors: str = "strict") -> str:
+def text_in(file: BinaryIO, name: str, errors: str = "strict") -> str:
     content = file.read(MAX_TEXT + 1)
     if len(content) > MAX_TEXT:
         raise BadInput(f"{name} is past the limit of {MAX_TEXT // 1024} KiB.")

@@ -12,12 +12,12 @@ from filelock import FileLock, Timeout
 from pipeline.errors import BadInput
 from pipeline.events import KINDS, Ended, Started
 from pipeline.report import Report
-from pipeline.runs import LOCK, LOG, PROJECT, STOP, runs_folder
+from pipeline.runs import LOCK, LOG, ORIGINAL, PROJECT, STOP, runs_folder
 from roles.core import log
 from roles.core.events import Event
 from sandbox.workspace import Files, Workspace
 
-Status = Literal["running", "pass", "fail", "error", "interrupted"]
+Status = Literal["running", "pass", "fail", "error", "paused", "interrupted"]
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,10 @@ class Record:
     def project(self) -> Files:
         """As it was delivered. Empty until then."""
         return Workspace(self.folder / PROJECT).snapshot()
+
+    def original(self) -> Files:
+        """The project that a revision began with."""
+        return Workspace(self.folder / ORIGINAL).snapshot()
 
     def stop(self) -> None:
         if self.is_running:

@@ -138,6 +138,8 @@ class Run:
         return report
 
     def keep(self, project: Files) -> Path:
+        if (self.folder / PROJECT).exists():  # from before the run was resumed; the user may have worked in it
+            (self.folder / PROJECT).rename(self.folder / f"{PROJECT}-before-{self.work.name}")
         Workspace(self.folder / PROJECT).restore(project)
         return self.folder / PROJECT
 

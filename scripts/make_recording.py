@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from pipeline.events import KINDS, Judged, Started
+from pipeline.events import KINDS, Claimed, Judged, Started
 from roles.core.events import Replied
 from roles.core.log import Log, read
 from validation.gate import Evidence
@@ -14,11 +14,12 @@ def main(source: str, target: str) -> None:
     for event in read(Path(source), KINDS):
         match event:
             case Started():
-                recording.append(event.model_copy(update={"models": {}}))
-            case Replied():
+                recording.append(event.model_copy(update={"models": {}, "choices": {}, "folder": "."}))
+            case Replied() | Claimed():
                 recording.append(event)
             case Judged():  # for the packages' versions
-                recording.append(event.model_copy(update={"evidence": Evidence(), "examples": {}}))
+                bare = {"evidence": Evidence(), "examples": {}, "files": {}, "checkpoint": None}
+                recording.append(event.model_copy(update=bare))
 
 
 if __name__ == "__main__":

@@ -1,21 +1,12 @@
 """`trivet demo`."""
 
-from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from pipeline.cli import options
 from pipeline.cli.replay import replay
-
-RECORDINGS = Path(__file__).parent.parent / "recordings"
-
-
-class Demo(StrEnum):
-    CALCULATOR = "calculator"
-    FORECAST = "forecast"
-    SEARCH_SERVER = "search-server"
+from pipeline.demos import RECORDINGS, Demo
 
 
 def demo(

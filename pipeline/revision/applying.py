@@ -1,12 +1,14 @@
 """Puts a change into the user's folder, or takes it out again: all of it or none, and never over their own edit."""
 
+import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from pipeline.errors import BadInput
 from pipeline.records import Record, records
 from pipeline.report import Report
-from pipeline.runs import Job, Run
+from pipeline.runs import ORIGINAL, Job, Run
 from roles.capabilities.files.text import decoded, diff
 from sandbox.workspace import Files, Workspace, WorkspaceError
 
@@ -23,6 +25,7 @@ def conclude(job: Job, run: Run, revised: Files, report: Report) -> Report:
     report = report.model_copy(update={"diff": _diff(job.original, revised)})
     if report.verdict != "pass":
         return report
+    _copy_modes(job.original.keys() - revised.keys(), job.folder, run.folder / ORIGINAL)
     try:
         _apply(job.folder, job.original, revised)
     except Conflict as conflict:
@@ -40,10 +43,12 @@ def undo(folder: Path) -> tuple[Record, list[str]]:
         started = record.started
         is_here = started and started.task == "revise" and Path(started.folder) == folder.resolve()
         if is_here and not (record.folder / UNDONE).exists() and _has_reached(folder, record):
+            revised, original = record.project(), record.original()
             try:
-                paths = _apply(folder, record.project(), record.original())
+                paths = _apply(folder, revised, original)
             except Conflict as conflict:
                 raise BadInput(f"Nothing was undone: {conflict}. The earlier files are in {record.folder}.") from None
+            _copy_modes(original.keys() - revised.keys(), record.folder / ORIGINAL, folder)
             (record.folder / UNDONE).touch()
             return record, paths
     raise BadInput(f"There is no revision of {folder} to undo.")
@@ -74,6 +79,13 @@ def _apply(folder: Path, old: Files, new: Files) -> list[str]:
                 _put(workspace, path, old.get(path))
         raise
     return paths
+
+
+def _copy_modes(paths: Iterable[str], source: Path, target: Path) -> None:
+    """So that a file which the change deletes comes back as private, or as executable, as it was."""
+    for path in paths:
+        with suppress(FileNotFoundError):
+            shutil.copymode(source / path, target / path)
 
 
 def _put(workspace: Workspace, path: str, content: bytes | None) -> None:

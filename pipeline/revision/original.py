@@ -19,6 +19,7 @@ from pipeline.settings import Settings
 from roles.core.permissions import Permissions
 from roles.core.tool import Effect
 from sandbox.workspace import Files, Workspace
+from validation.gate.installation import version_file
 
 
 def read_project(folder: Path, settings: Settings) -> Files:
@@ -33,7 +34,7 @@ def read_project(folder: Path, settings: Settings) -> Files:
     files = Workspace(folder, own_files(), withheld=is_withheld).snapshot()
     if not any(path.endswith(".py") for path in files):
         raise BadInput(f"{folder} holds no Python file that is not ignored. To start a project, use `trivet run`.")
-    return files
+    return {**files, **version_file(files)}  # or the roles could not import the project
 
 
 def _ignoring(root: Path) -> Callable[[str], bool]:

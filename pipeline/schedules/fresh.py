@@ -1,6 +1,5 @@
 """Checks a project against the newest versions that its pyproject.toml allows."""
 
-import re
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -14,14 +13,13 @@ from sandbox.images import base_image
 from sandbox.threads import in_thread
 from sandbox.workspace import Files, Workspace
 from validation.imports import Dependencies, Environment, Resolver, declared
+from validation.imports.declared import REQUIREMENTS_FILE
 from validation.imports.requirements import plain
-
-_PINS = re.compile(r"(\w+[-_]|tests?/)?requirements([-_./]\w+)?\.txt")
 
 
 async def check_fresh(files: Files, settings: Settings, notify: Callable[[str], None]) -> Report:
     """As one would by hand: lock a copy of the project anew, and check that."""
-    unpinned = {path: content for path, content in files.items() if not _PINS.fullmatch(path)}
+    unpinned = {path: content for path, content in files.items() if not REQUIREMENTS_FILE.fullmatch(path)}
     newest = await _newest(unpinned, settings, notify)
     locks = {"requirements.txt": newest.requirements_txt, "requirements-test.txt": newest.test_requirements_txt}
     with tempfile.TemporaryDirectory(prefix="trivet-") as copy:

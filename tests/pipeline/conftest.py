@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -18,7 +19,7 @@ def clean_slate(tmp_path, monkeypatch):
     kept = {
         name: value for name, value in os.environ.items() if not name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL"))
     }
-    kept = {name: value for name, value in kept.items() if not name.startswith("TRIVET_") or name == "TRIVET_CACHE_DIR"}
+    kept = {name: value for name, value in kept.items() if not re.match("TELEGRAM_|TRIVET_(?!CACHE_DIR)", name)}
     saved = dict(os.environ)
     os.environ.clear()
     os.environ.update(kept, TRIVET_DATA_DIR=str(tmp_path / "data"), XDG_CONFIG_HOME=str(tmp_path / "config"))

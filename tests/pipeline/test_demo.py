@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.cli.demo import RECORDINGS, Demo
+from pipeline.demos import RECORDINGS, Demo
 from pipeline.inputs import read_description
 from pipeline.runs import replay_of
 from pipeline.settings import Settings

@@ -20,7 +20,7 @@ from tests.support.llm import calls, writes
 REQUEST = "Add `shout`, and let `greet` end with a full stop."
 WORDS = "# café\ndef greet(name):\n    return 'hi ' + name\n\n\ndef count(text):\n    return len(text.split())\n"
 WORDS = WORDS.replace("\n", "\r\n").encode()
-OLD_TESTS = """from words import count, greet
+OLD_TESTS = """from words import _v, count, greet
 
 
 def test_greet():
@@ -38,8 +38,10 @@ PROJECT = {
     "src/words/__init__.py": WORDS,
     "src/words/legacy.py": b"# -*- coding: latin-1 -*-\nNAME = unicode('\xe9')\n",
     "tests/test_words.py": OLD_TESTS.encode(),
-    "pyproject.toml": b'[project]\nname = "words"\nversion = "1"\n',
-    ".gitignore": b"private/\n",
+    "pyproject.toml": b'[project]\nname = "words"\nversion = "1"\n'
+    b'[tool.setuptools_scm]\nwrite_to = "src/words/_v.py"\n',
+    ".gitignore": b"private/\n_v.py\n",
+    "src/words/_v.py": b"version = '1+swordfish'\n",
     "private/diary.py": b"IGNORED = 'swordfish'\n",
     ".env": b"PASSWORD=swordfish\n",
 }
@@ -97,12 +99,17 @@ def test_a_change_is_shown_applied_and_undone(project, server, base, trivet):
     rewrite = edits(('"hi al"', '"hi al."'), path="tests/test_words.py").calls[0]
     server.script(
         architect=[calls(("search_files", {"text": "sword"})), calls(("finish", CHANGE | {"retired": retired}))],
-        engineer=[calls(("shell", {"command": "grep -r sword . ; ls -a"})), edits(SHOUT, FULL_STOP)],
+        engineer=[
+            calls(("shell", {"command": "grep -r sword . ; ls -a; rm src/words/legacy.py"})),
+            edits(SHOUT, FULL_STOP),
+        ],
         tester=[calls(rewrite, *writes(NEW_TESTS).calls)],
     )
+    (project / "src/words/legacy.py").chmod(0o700)
     done = trivet("revise", project, REQUEST, "--model", "openai/mock", "--api-base", server.url)
     assert done.returncode == 0, done.stdout
     assert "+def shout(text):" in done.stdout
+    assert "--- a/src/words/legacy.py\n+++ /dev/null" in done.stdout
     assert "test_greet: It now ends with a full stop." in done.stdout
     assert "test_never_worked: failed before the change" in done.stdout
     assert not any(word in json.dumps(server.requests) for word in ("swordfish", "diary"))
@@ -118,6 +125,7 @@ def test_a_change_is_shown_applied_and_undone(project, server, base, trivet):
     assert contents(project) == after
     assert trivet("revise", project, "--undo").returncode == 0
     assert contents(project) == PROJECT
+    assert (project / "src/words/legacy.py").stat().st_mode & 0o777 == 0o700
     with pytest.raises(BadInput, match="no revision"):
         undo(project)
 

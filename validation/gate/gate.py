@@ -13,7 +13,7 @@ from sandbox.errors import SandboxError
 from sandbox.workspace import Files
 from validation.gate.configuration import pytest_options
 from validation.gate.evidence import CaseResult, Evidence, Fault, Strength, requirements_of
-from validation.gate.installation import import_roots, site_files
+from validation.gate.installation import import_roots, site_files, version_file
 
 TEST_SECONDS = 20.0
 SUITE_SECONDS = 1800.0
@@ -83,7 +83,7 @@ class Gate:
         """The answer, or None if the process was killed or is late."""
         end = time.monotonic() + seconds
         process = await self._process()
-        await self._box.write(files)
+        await self._box.write({**files, **version_file(files)})
         site = site_files(files)
         await self._box.write(site, f"{_SCRATCH}/site")
         programs = [path for path, content in files.items() if content.startswith(b"#!")]

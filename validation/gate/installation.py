@@ -45,6 +45,18 @@ def site_files(files: Files) -> dict[str, bytes]:
     return {path: text.encode() for path, text in texts.items()}
 
 
+def version_file(files: Files) -> Files:
+    """The module that a build writes from version control, if the project lacks it: git ignores it, as a rule."""
+    scm = section(files, "pyproject.toml", "tool", "setuptools_scm")
+    hatch = section(files, "pyproject.toml", "tool", "hatch", "build", "hooks", "vcs")
+    path = str(scm.get("version_file") or scm.get("write_to") or hatch.get("version-file"))
+    if path in files or not re.fullmatch(r"(\w+/)*\w+\.py", path):
+        return {}
+    version = _version(files)
+    numbers = tuple(map(int, re.findall(r"\d+", version)))
+    return {path: f"__version__ = version = {version!r}\n__version_tuple__ = version_tuple = {numbers}\n".encode()}
+
+
 def _entry_points(files: Files, project: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
     groups = section(files, "pyproject.toml", "project", "entry-points")
     written = re.findall(r"([\w.-]+)\s*=\s*([\w.]+:[\w.]+)", _setup(files).partition("console_scripts")[2])

@@ -21,7 +21,7 @@ from validation.imports.scan import parse, text_of
 
 _FOR_TESTS = ("test", "tests", "testing")
 _FOR_DEVELOPMENT = ("dev", "develop", "development")
-_REQUIREMENTS_FILE = re.compile(r"(?:(\w+)[-_])?requirements(?:[-_./](\w+))?\.txt|(tests?)/requirements\.txt")
+REQUIREMENTS_FILE = re.compile(r"(?:(\w+)[-_])?requirements(?:[-_./](\w+))?\.txt|(tests?)/requirements\.txt")
 _ITSELF = re.compile(r"(?:(?:-e|--editable)[ =]*)?\./?(?:\[(.*)\])?")
 _RUNTIME = ""
 
@@ -50,7 +50,7 @@ def declared(files: Files) -> Declared:
                 reader.problems.append(Rejected("refused", f"It cannot be read: {error}").about("requirements", path))
     reader.setup_py()
     for path in sorted(files):
-        if match := _REQUIREMENTS_FILE.fullmatch(path):
+        if match := REQUIREMENTS_FILE.fullmatch(path):
             purpose = (match[1] or match[2] or match[3] or "").lower()
             group = _RUNTIME if purpose in ("base", "common", "main", "prod", "production") else purpose
             reader.groups[group] += reader.requirements_file(path, set())

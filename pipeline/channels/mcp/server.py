@@ -17,8 +17,8 @@ from pipeline.channels.headlines import headline
 from pipeline.channels.mcp.calls import Calls, Tell
 from pipeline.channels.mcp.results import Findings, Imports
 from pipeline.check import check_project
-from pipeline.cli.demo import RECORDINGS, Demo
 from pipeline.delivery import check_target
+from pipeline.demos import RECORDINGS, Demo
 from pipeline.deps import trace_imports
 from pipeline.errors import BadInput
 from pipeline.flow import carry_out

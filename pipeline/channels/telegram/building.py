@@ -9,7 +9,7 @@ from pipeline.channels.telegram.api import Api
 from pipeline.channels.text import one_line
 from pipeline.errors import BadInput
 from pipeline.events import Specified
-from pipeline.inputs import MAX_TEXT, _text
+from pipeline.inputs import MAX_TEXT, text_in
 from pipeline.records import Record
 from pipeline.report import Report
 
@@ -24,7 +24,7 @@ async def description_in(message: Message, typed: str, api: Api) -> str:
         name = one_line(document.file_name or "The file")
         if (document.file_size or 0) > MAX_TEXT:
             raise BadInput(f"{name} is past the limit of {MAX_TEXT // 1024} KiB.")
-        parts.append(_text(io.BytesIO(await api.download(document)), name))
+        parts.append(text_in(io.BytesIO(await api.download(document)), name))
     if not (description := "\n\n".join(parts).strip()):
         raise BadInput(f"The description is empty. {HOW}")
     return description

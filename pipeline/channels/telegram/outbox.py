@@ -18,7 +18,7 @@ def is_configured() -> bool:
 
 
 async def notify(text: str) -> None:
-    """Tries every user. If one was not reached, it then raises one of `errors.EXPECTED`."""
+    """Raises one of `errors.EXPECTED` if nobody was reached. One who has blocked the bot holds up nobody else."""
     chosen = config.load()
     extras.require("telegram", "aiogram")
     await in_thread(import_module, "aiogram")  # takes seconds
@@ -31,5 +31,5 @@ async def notify(text: str) -> None:
                 await api.send(user, text)
             except TelegramError as error:
                 failures.append(f"User {user} was not reached. {error}")
-    if failures:
+    if len(failures) == len(chosen.users):
         raise TelegramError(" ".join(failures))

@@ -1,14 +1,11 @@
 from roles.capabilities.names import Names
-from roles.core.permissions import Grants
-from roles.core.tool import Effect
+from roles.workshop import Desk
 from sandbox.workspace import Workspace
 
 
 async def check(tmp_path, source):
     (tmp_path / "a.py").write_text(source)
-    objections = await Names(Workspace(tmp_path), Grants(frozenset(Effect), ("*",)), {"add": "calc"}).before_finishing(
-        None
-    )
+    objections = await Names(Desk(None, Workspace(tmp_path)), {"add": "calc"}).before_finishing(None)
     return objections, (tmp_path / "a.py").read_text()
 
 

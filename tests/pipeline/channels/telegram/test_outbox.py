@@ -36,9 +36,11 @@ async def test_a_429_and_a_lost_connection_are_waited_out(telegram, monkeypatch)
 
 async def test_one_user_out_of_reach_does_not_cost_the_others_their_message(telegram):
     telegram.blocked_by.add(11)
+    await outbox.notify("Hello.")
+    assert [each.chat for each in telegram.sent] == [22]
+    telegram.blocked_by.add(22)
     with pytest.raises(EXPECTED, match=r"User 11 was not reached.*blocked"):
         await outbox.notify("Hello.")
-    assert [each.chat for each in telegram.sent] == [22]
 
 
 async def test_a_wrong_token_is_bad_input(telegram):
