@@ -9,8 +9,6 @@ from roles.prompts import prompt
 from roles.spec import Spec
 from sandbox.workspace import Files, differing
 
-MAX_QUOTED = 60_000  # bytes of the modules that a change is about, which save the engineer a step
-
 
 class Engineer:
     def __init__(
@@ -46,10 +44,7 @@ class Engineer:
     async def write(self, *paths: str) -> None:
         """The whole spec, unless it is given some of its modules."""
         paths = paths or tuple(module.path for module in self._spec.modules)
-        existing = {path: content for path, content in self._stage.job.original.items() if path in paths}
-        is_short = sum(map(len, existing.values())) <= MAX_QUOTED
-        quoted = {path: content.decode(errors="replace") for path, content in existing.items() if is_short}
-        await self._turn("engineer_task", paths=paths, quoted=quoted)
+        await self._turn("engineer_task", paths=paths, quoted=self._stage.quoted("engineer", *paths, "README.md"))
 
     async def repair(self, findings: object) -> Written | None:
         listed = (module.path for module in self._spec.modules if self._agent.role.grants.may_write(module.path))

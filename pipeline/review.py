@@ -22,7 +22,9 @@ _HEADER = """\
 
 class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style="|" if "\n" in data else None)
+        """Sentences become blocks, in which the user can type quotes and colons freely."""
+        style = "|" if "\n" in data else ">" if len(data) > 60 or "'" in data else None
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style=style)
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)

@@ -31,6 +31,8 @@ from validation.imports import Adviser, Hit
 T = TypeVar("T", bound=BaseModel)
 E = TypeVar("E", bound=Event)
 
+MAX_QUOTED = 60_000  # bytes, and no more than a window has tokens, which is about a quarter of it
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -56,6 +58,14 @@ class Stage:
     def earlier(self, kind: type[E]) -> list[E]:
         """The same, after those of the run that is being replayed."""
         return [*(event for event in self.job.recording if isinstance(event, kind)), *self.logged(kind)]
+
+    def quoted(self, role: str, *paths: str) -> dict[str, str]:
+        """Those of the user's files that fit into a task, which saves the role a step."""
+        quoted, room = {}, min(self.models[role].window, MAX_QUOTED)
+        for path in dict.fromkeys(paths):
+            if 0 < len(content := self.job.original.get(path, b"")) <= room:
+                quoted[path], room = content.decode(errors="replace"), room - len(content)
+        return quoted
 
     def agent(self, name: str, role: Role[T], played_by: str) -> Agent[T]:
         """It has nobody to ask, so of the user's rules only those that deny matter."""

@@ -16,20 +16,19 @@ from roles.core.concurrency import together
 from roles.engineer import Shared
 from roles.prompts import prompt
 from roles.source import bare_path
-from roles.spec import Module, Spec
+from roles.spec import Spec
 from roles.team import Board, Task, serve
 from sandbox.workspace import Change, Files
 
 LARGEST = 4  # by default
-SMALL_SPEC = 1500  # characters of interface
+LINES_EACH = 300  # below this, another engineer costs more in tokens than it saves in time
 MAX_REFERRALS = 2  # in a row
 
 
 def team_size(stage: Stage, spec: Spec) -> int:
     if stage.job.original:  # a change cuts across modules
         return 1
-    weights = [weight for module in spec.modules if (weight := _weight(module))]
-    fitting = min(len(weights) // 2, LARGEST) if sum(weights) > SMALL_SPEC else 1
+    fitting = min(sum(module.lines for module in spec.modules) // LINES_EACH, LARGEST)
     return max(min(stage.job.settings.engineers or fitting, len(spec.modules)), 1)
 
 
@@ -62,7 +61,7 @@ class Team:
 
     async def write(self) -> None:
         with closing(Board()) as board:
-            for module in sorted(self._spec.modules, key=_weight, reverse=True):  # small ones last, to fill the gaps
+            for module in sorted(self._spec.modules, key=lambda each: -each.lines):  # small ones last, to fill gaps
                 board.create(module.path, owner=self._owners.get(module.path))
             await together(*(serve(member.name, board, partial(self._write, member)) for member in self.members))
 
@@ -126,8 +125,3 @@ class _Others:
 
     def __iter__(self) -> Iterator[str]:
         return self.team.not_owned_by(self.name)
-
-
-def _weight(module: Module) -> int:
-    """The size of its interface is the best guess at how long a module takes to write."""
-    return sum(map(len, module.interface))

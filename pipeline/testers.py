@@ -101,7 +101,8 @@ class _Tester:
 
     async def write(self) -> None:
         retired = [each.flaw for each in self._spec.retired] if isinstance(self._spec, Change) else []
-        await self._turn("tester_task", retired, {"description": self._stage.job.description})
+        quoted = self._stage.quoted("tester", self.share.file, *(flaw.path for flaw in retired))
+        await self._turn("tester_task", retired, {"description": self._stage.job.description, "quoted": quoted})
 
     async def mend(self, flaws: Sequence[Flaw], more: Mapping[str, object]) -> bool:
         suite = self.suite

@@ -23,6 +23,7 @@ class Module(BaseModel, frozen=True):
     interface: tuple[Signature, ...] = Field(
         description="each public function, constant, or class with its methods, as typed Python without bodies"
     )
+    lines: int = Field(0, ge=0, description="roughly how many it will have")
 
     @property
     def name(self) -> str:
@@ -108,13 +109,12 @@ class Spec(BaseModel, frozen=True):
     def _inside_package(cls, modules: tuple[Module, ...], info: ValidationInfo) -> tuple[Module, ...]:
         if "package" not in info.data:
             return modules
-        interfaces: dict[str, tuple[str, ...]] = {}
+        parts: dict[str, list[Module]] = {}
         for module in modules:
-            path = _module_path(module.path, info.data["package"])
-            interfaces[path] = (*interfaces.get(path, ()), *module.interface)
+            parts.setdefault(_module_path(module.path, info.data["package"]), []).append(module)
         if info.data.get("kind") != "library":
-            interfaces.setdefault(f"{info.data['package']}/__main__.py", ())
-        return tuple(Module(path=path, interface=interface) for path, interface in interfaces.items())
+            parts.setdefault(f"{info.data['package']}/__main__.py", [])
+        return tuple(_joined(path, listed) for path, listed in parts.items())
 
     @model_validator(mode="after")
     def _checkable(self) -> Self:
@@ -124,6 +124,11 @@ class Spec(BaseModel, frozen=True):
         if self.examples and not any(example.output.strip(". \n") for example in self.examples):
             raise ValueError("at least one example must give its output")
         return self
+
+
+def _joined(path: str, parts: list[Module]) -> Module:
+    interface = tuple(signature for part in parts for signature in part.interface)
+    return Module(path=path, interface=interface, lines=sum(part.lines for part in parts))
 
 
 def _module_path(written: str, package: str) -> str:

@@ -74,20 +74,19 @@ async def test_each_engineer_owns_its_files_and_a_failure_finds_its_owner(develo
 
 
 @pytest.mark.parametrize(
-    ("modules", "signatures", "asked", "size"),
+    ("modules", "lines", "asked", "size"),
     [
-        (1, 80, None, 1),
-        (8, 1, None, 1),
-        (4, 20, None, 2),
-        (30, 20, None, 4),
-        (30, 1, 9, 9),
-        (2, 1, 9, 2),
-        (9, 20, 1, 1),
+        (1, 900, None, 1),
+        (8, 60, None, 1),
+        (4, 160, None, 2),
+        (30, 200, None, 4),
+        (30, 0, 9, 9),
+        (2, 9, 9, 2),
+        (9, 200, 1, 1),
     ],
 )
-def test_the_size_of_the_team_follows_the_spec(modules, signatures, asked, size):
-    interface = [f"def function_{number}(text: str) -> int" for number in range(signatures)]
-    listed = [{"path": f"adder/part_{number}.py", "interface": interface} for number in range(modules)]
+def test_the_size_of_the_team_follows_the_spec(modules, lines, asked, size):
+    listed = [{"path": f"adder/part_{number}.py", "interface": [], "lines": lines} for number in range(modules)]
     spec = Spec.model_validate(
         calc.SPEC | {"kind": "library", "modules": listed, "examples": [{"input": "f()", "output": "1"}]}
     )
