@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from pipeline.cli import options
-from pipeline.cli.demo import RECORDINGS
+from pipeline.demos import RECORDINGS
 
 
 def web(
