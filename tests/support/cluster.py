@@ -70,7 +70,7 @@ def keep(folder, environments):
         (folder / name).mkdir()
         with patch.dict(os.environ, environment, TRIVET_DATA_DIR=str(folder / name), TMPDIR=str(folder / name)):
             nodes[name] = cluster.add_node(**NODE)
-    print(cluster.address, flush=True)
+    print(cluster.address, flush=True)  # noqa: T201
     for line in sys.stdin:
         cluster.remove_node(nodes[line.strip()], allow_graceful=False)
 
