@@ -1,10 +1,11 @@
-"""Kills a run at evenly spread moments and resumes it: python -m benchmarks.kills [POINTS]
+"""Kills a run at moments spread evenly over its log, and resumes it: python -m benchmarks.kills [POINTS]
 
 The run has three iterations, a command, a dispute and a rewritten test. Every second log also gets half a line.
 """
 
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -43,15 +44,17 @@ def main(points: int) -> None:
         for _ in range(2):  # the first warms the caches
             process, whole = start(server, home := Path(tempfile.mkdtemp(dir=scratch)))
             assert process.wait() == 0
-        seconds, expected = whole.events()[-1].at - whole.events()[0].at, sources(home / "adder")
+        lines, expected, chance = len(whole.events()), sources(home / "adder"), random.Random(0)
         print(
-            "| Killed at | Last event | Calls finished | Made again | Verdict | Same files and spending |\n"
+            "| Events logged | Last event | Calls finished | Made again | Verdict | Same files and spending |\n"
             + "|---" * 6
             + "|"
         )
         for point in range(points):
             process, record = start(server, Path(tempfile.mkdtemp(dir=scratch)))
-            time.sleep(moment := seconds * point / points)
+            while record.log.read_bytes().count(b"\n") <= lines * point / points:
+                time.sleep(0.001)
+            time.sleep(chance.choice((0, 0, 0.1, 0.4)))
             process.kill()
             process.wait()
             events = record.events()
@@ -64,7 +67,7 @@ def main(points: int) -> None:
             is_same = is_same and report["usage"]["output"] == whole.report.usage.output
             last, repeated = f"{events[-1].agent} {events[-1].kind}".strip(), finished & set(server.asked)
             print(
-                f"| {moment:.1f} s | {last} | {len(finished)} | {len(repeated)} | {report['verdict']} | {is_same} |",
+                f"| {len(events)} | {last} | {len(finished)} | {len(repeated)} | {report['verdict']} | {is_same} |",
                 flush=True,
             )
 

@@ -5,9 +5,11 @@ description -> architect -> spec -+-> engineer -> code --+-> imports -> gate -+-
                                   +-> packages, image ---+      +-- repair <--+
 """
 
+from pipeline import summary
 from pipeline.contest import Contest
 from pipeline.delivery import deliver
 from pipeline.judge import Attempt, Judge
+from pipeline.records import Record
 from pipeline.referee import Referee
 from pipeline.repairs import Repairs
 from pipeline.report import Report
@@ -24,7 +26,10 @@ from roles.core.concurrency import together
 
 
 async def carry_out(job: Job, run: Run) -> Report:
-    return await run.conduct(_flow(job, run))
+    try:
+        return await run.conduct(_flow(job, run))
+    finally:
+        summary.save(Record(run.folder))
 
 
 async def _flow(job: Job, run: Run) -> Report:

@@ -22,6 +22,7 @@ from sandbox.workspace import Change, Files
 
 LARGEST = 4  # by default
 LINES_EACH = 300  # below this, another engineer costs more in tokens than it saves in time
+TRIFLE = 30  # lines; such a module is not worth a model call of its own
 MAX_REFERRALS = 2  # in a row
 
 
@@ -61,8 +62,8 @@ class Team:
 
     async def write(self) -> None:
         with closing(Board()) as board:
-            for module in sorted(self._spec.modules, key=lambda each: -each.lines):  # small ones last, to fill gaps
-                board.create(module.path, owner=self._owners.get(module.path))
+            for paths in _tasks(self._spec):
+                board.create(" ".join(paths), owner=self._owners.get(paths[0]))
             await together(*(serve(member.name, board, partial(self._write, member)) for member in self.members))
 
     async def repair(self, findings: Findings) -> None:
@@ -87,10 +88,12 @@ class Team:
 
     async def _write(self, member: Engineer, task: Task) -> None:
         if not self._stage.budget.exhausted:  # or one member would claim all that is left, also for a resumed run
-            self._claim(member.name, task.title)
-            self._unbegun.remove(task.title)
+            paths = task.title.split()
+            for path in paths:
+                self._claim(member.name, path)
+                self._unbegun.remove(path)
             member.start_from(self.code)
-            await member.write(task.title)
+            await member.write(*paths)
             self._handed_in[member.name] = member.code
 
     def _on_change(self, name: str, change: Change) -> None:
@@ -116,6 +119,13 @@ class Team:
 
 
 Engineers = Engineer | Team
+
+
+def _tasks(spec: Spec) -> list[list[str]]:
+    """The small ones come last, to fill the gaps."""
+    modules = sorted(spec.modules, key=lambda module: -module.lines)
+    trifles = [module.path for module in modules if 0 < module.lines < TRIFLE]
+    return [*([module.path] for module in modules if module.path not in trifles), *filter(None, [trifles])]
 
 
 @dataclass(frozen=True)

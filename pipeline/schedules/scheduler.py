@@ -12,6 +12,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from pipeline import summary
 from pipeline.channels.telegram import outbox
 from pipeline.cleaning.runs import discard
 from pipeline.errors import EXPECTED, BadInput
@@ -108,6 +109,7 @@ class Scheduler:
         except Exception:  # whatever it is, it is in the run's report, and the other schedules go on
             pass
         finally:
+            summary.save(Record(run.folder))
             ending = self._conclude(entry, run.id, run.budget.spent.cost, may_be_quiet=not turn.changed)
         if ending == entry.ending == "quiet" and entry.run:
             discard(runs_folder() / entry.run)  # or a heartbeat would bury the run list

@@ -1,8 +1,10 @@
 """A loopback server that gives scripted replies in the wire formats of OpenAI, Anthropic and Ollama."""
 
 import json
+import sys
 import threading
 import time
+import traceback
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -65,6 +67,7 @@ class ModelServer:
         self.headers = []
         self._replies = defaultdict(deque)
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (_Handler,), {"owner": self}))
+        self._server.handle_error = _unless_the_client_left
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self):
@@ -107,6 +110,11 @@ class SteadyServer(ModelServer):
             return Refuse(400, complaint)
         reply = [*self.scripts.get(role, ())[step:], Say("I have nothing to add.")][0]
         return reply(body) if callable(reply) else reply
+
+
+def _unless_the_client_left(*_):
+    if not isinstance(sys.exception(), ConnectionError):
+        traceback.print_exc()
 
 
 def _invalid(messages):
