@@ -68,6 +68,7 @@ class Judge:
 
     def release(self, flaws: Sequence[Flaw]) -> None:
         self.released += flaws
+        self._attempts = [] if flaws else self._attempts  # their verdicts may have rested on those tests
         self.disclosure.forget([Place(flaw.path, flaw.function) for flaw in flaws])
 
     async def prepare(self) -> None:
@@ -108,7 +109,7 @@ class Judge:
         environment = await self._workshop.environment(sources)
         problems = await self._desk.import_problems(sources)
         attempt = Attempt(code, self.suite, dict(self.examples), environment, Evidence(), problems)
-        evidence = self._sifted(await (await self._gate(sources)).examine(self.files(attempt)))
+        evidence = await self._examine(await self._gate(sources), self.files(attempt))
         self._attempts.insert(0, self._decided(replace(attempt, evidence=evidence)))
         return self._attempts[0]
 
@@ -172,8 +173,8 @@ class Judge:
         )
         return replace(attempt, verdict=verdict)
 
-    def _sifted(self, evidence: Evidence) -> Evidence:
-        return evidence
+    async def _examine(self, gate: Gate, files: Files) -> Evidence:
+        return await gate.examine(files)
 
     def _is_mandatory(self, case: CaseResult) -> bool:
         return is_users(case)

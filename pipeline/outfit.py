@@ -17,7 +17,7 @@ from roles.core.capability import Capability
 from roles.core.events import Event
 from roles.kit import Kit
 from sandbox.cache import cache_folder
-from sandbox.workspace import Workspace
+from sandbox.workspace import NOTHING, Withheld, Workspace
 from validation.imports import Adviser, Resolver
 
 
@@ -25,7 +25,9 @@ class _McpFile(BaseModel):
     servers: dict[str, Server] = Field(alias="mcpServers")
 
 
-def kit(settings: Settings, project: Path, scratch: Path, recording: Sequence[Event] = ()) -> Kit:
+def kit(
+    settings: Settings, project: Path, scratch: Path, recording: Sequence[Event] = (), withheld: Withheld = NOTHING
+) -> Kit:
     """`scratch` is the folder of the run or session, and is named for it."""
     config, memory = config_path().parent, memory_store()
     servers = {} if recording else mcp_servers()
@@ -41,7 +43,7 @@ def kit(settings: Settings, project: Path, scratch: Path, recording: Sequence[Ev
             *([Web(settings.web_search(), settings.private_hosts)] if settings.search else []),
         ]
 
-    return Kit(Workspace(project, hidden=own_files()), config, scratch, memory, outside)
+    return Kit(Workspace(project, own_files(), withheld=withheld), config, scratch, memory, outside)
 
 
 def own_files() -> tuple[Path, ...]:

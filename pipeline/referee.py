@@ -12,7 +12,7 @@ from pipeline.user_examples import in_description
 from roles.arbiter import arbiter
 from roles.core.tool import ToolError
 from roles.prompts import prompt
-from roles.suite import Place, excerpt
+from roles.suite import Flaw, Place, excerpt, in_suite
 from sandbox.engine import digest
 from sandbox.workspace import Files
 from validation.gate import CaseResult
@@ -51,6 +51,8 @@ class Referee:
         shown, held = self._failures(self._current())
         if subject in self._judge.examples:
             return await self._dispute_example(subject, claim)
+        if bent := [fault for fault in self._judge.code_faults(self._current()) if f"dispute {subject}:" in fault]:
+            return await self._dispute_doctests(subject, "\n".join(bent), claim)
         name = subject.partition("[")[0].rpartition("::")[2]
         named = [case for case in shown if case.function.rpartition("::")[2] == name]
         if not (cases := named or [case for case in held if subject == case.requirements[0]]):
@@ -61,20 +63,28 @@ class Referee:
         # The reasons could give away held-back inputs.
         reasons = "" if any(case.function in {each.function for each in cases} for case in held) else _reasons(rulings)
         if any(ruling.upheld for ruling in rulings):
-            return f"Upheld: the test was sent back to the tester. {reasons}"
+            remedy = "the test was sent back to the tester" if in_suite(cases[0].path) else "mend the doctest yourself"
+            return f"Upheld: {remedy}. {reasons}"
         return f"Rejected: the test stands, so mend the code. {reasons}"
 
     async def review(self, cases: Sequence[CaseResult], claim: str) -> list[Ruled]:
         """Have each test ruled on, and those that are wrong rewritten."""
         rulings = {}
-        for place in dict.fromkeys(Place(case.path, case.function) for case in cases):
+        for place, case in {Place(case.path, case.function): case for case in cases}.items():
             exhibit = excerpt(self._judge.suite, {place}, with_data=True)
-            # A test that is inherited or generated has no source of its own.
-            exhibit = exhibit or self._judge.suite.get(place.path, b"").decode(errors="replace")
+            # A test that is inherited or generated has no source of its own, and a doctest's is in the code.
+            exhibit = exhibit or self._judge.suite.get(place.path, b"").decode(errors="replace") or case.detail
             rulings[place] = await self._rule(place.function, exhibit, claim)
-        if wrong := {place: f"ruled wrong. {each.reason}" for place, each in rulings.items() if each.upheld}:
-            await self._testers.mend(wrong)
+        wrong = {place: f"ruled wrong. {each.reason}" for place, each in rulings.items() if each.upheld}
+        self._judge.release([Flaw(*place, reason) for place, reason in wrong.items() if not in_suite(place.path)])
+        await self._testers.mend({place: reason for place, reason in wrong.items() if in_suite(place.path)})
         return list(rulings.values())
+
+    async def _dispute_doctests(self, path: str, exhibit: str, claim: str) -> str:
+        if not (ruling := await self._rule(f"the doctests of {path}", exhibit, claim)).upheld:
+            return f"Rejected: put them back, and mend the code. {ruling.reason}"
+        self._judge.release([Flaw(path, "", f"ruled wrong. {ruling.reason}")])
+        return f"Upheld: your version may stay. {ruling.reason}"
 
     async def _dispute_example(self, name: str, claim: str) -> str:
         example = self._judge.examples[name]

@@ -51,7 +51,8 @@ class Repairs:
     async def run(self) -> None:
         settings = self.stage.job.settings
         if self.engineer.name != STRONG:
-            await self._until(settings.max_iterations - 1)
+            if not self.stage.run.past.turns(STRONG):  # which would rest on the code as it is now
+                await self._until(settings.max_iterations - 1)
             if not settings.strong_model or self.best.verdict.passed:
                 return
             self.engineer, self.rounds, self.idle = _strong(self.stage, self.judge, self.referee), 0, 0

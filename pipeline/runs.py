@@ -8,6 +8,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from pipeline.settings import RIGHTS, Settings
 from roles.capabilities.memory import Store
 from roles.core import log
 from roles.core.budget import Budget
-from roles.core.events import Event, Replied
+from roles.core.events import Event, Replied, Told
 from roles.core.model import Usage
 from roles.core.past import Past
 from sandbox.workspace import Files, Workspace
@@ -108,7 +109,8 @@ class Run:
         saved = max((place + 1 for place, event in enumerate(logged) if _saves(event)), default=0)
         self.past = Past(logged, saved)
         self.checkpoint = last if saved and isinstance(last := logged[saved - 1], events.Judged) else None
-        endings = (event.report for event in logged[saved:] if isinstance(event, events.Ended))
+        idle = takewhile(lambda event: not isinstance(event, Told), logged[saved:])  # until a turn begins
+        endings = (event.report for event in idle if isinstance(event, events.Ended))
         self.has_given_up = any(report and report.verdict == "fail" for report in endings)
         budget.spent += sum((event.reply.usage for event in logged if isinstance(event, Replied)), Usage())
         starts = sum(isinstance(event, events.Started) for event in logged)

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from pipeline import casting, outfit
 from pipeline.events import Judged
+from pipeline.revision.ignored import ignoring
 from pipeline.runs import Job, Run
 from roles.adviser import adviser
 from roles.core.agent import Agent
@@ -26,6 +27,7 @@ from roles.prompts import prompt
 from roles.workshop import Workshop
 from sandbox.engine import Engine
 from sandbox.images import base_image
+from sandbox.workspace import NOTHING
 from validation.imports import Adviser, Hit
 
 T = TypeVar("T", bound=BaseModel)
@@ -88,7 +90,8 @@ class Stage:
 @asynccontextmanager
 async def set_stage(job: Job, run: Run) -> AsyncIterator[Stage]:
     settings, log = job.settings, run.log
-    kit = outfit.kit(settings, job.folder, run.folder, job.recording)
+    ignored = ignoring(job.folder) if job.original else NOTHING
+    kit = outfit.kit(settings, job.folder, run.folder, job.recording, ignored)
     async with AsyncExitStack() as stack:
         cast = _cast(job, log)
         run.start(job, cast)
@@ -97,7 +100,7 @@ async def set_stage(job: Job, run: Run) -> AsyncIterator[Stage]:
         packages = outfit.resolver(settings, log.note, _adviser(models["architect"], run))
         judged = (event for event in (*job.recording, *run.past.events) if isinstance(event, Judged))
         versions = {name: version for event in judged for name, version in event.versions.items()}
-        workshop = Workshop(run.work, engine, base, packages, versions, stack, job.original)
+        workshop = Workshop(run.work, engine, base, packages, versions, stack, job.original, ignored)
         yield Stage(job, run, workshop, kit, cast, models)
 
 

@@ -11,7 +11,7 @@ from roles.change import Change
 from roles.core.concurrency import together
 from roles.prompts import prompt
 from roles.spec import Spec
-from roles.suite import USER_TESTS, Flaw, Place, suite_of
+from roles.suite import USER_TESTS, Flaw, Place, in_suite, suite_of
 from roles.tester import Share, Standards, tester
 from sandbox.workspace import Files
 from validation.gate import Mutant
@@ -100,7 +100,8 @@ class _Tester:
         self.desk.lay({**code, **{path: text for path, text in suite.items() if self._holds(path)}}, given)
 
     async def write(self) -> None:
-        retired = [each.flaw for each in self._spec.retired] if isinstance(self._spec, Change) else []
+        listed = self._spec.retired if isinstance(self._spec, Change) else ()
+        retired = [each.flaw for each in listed if in_suite(each.flaw.path)]
         quoted = self._stage.quoted("tester", self.share.file, *(flaw.path for flaw in retired))
         await self._turn("tester_task", retired, {"description": self._stage.job.description, "quoted": quoted})
 

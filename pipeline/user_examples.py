@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from roles.spec import Use
@@ -13,6 +14,12 @@ _EXCEPTION = re.compile(r"\w+(Error|Exception)\b(: .*)?")
 def doctests(description: str) -> list[Use]:
     """Each `>>>` example whose result is a literal or an exception. Others are left to the architect."""
     return list(_doctests(description))
+
+
+def transcripts(content: bytes) -> Counter[str]:
+    """Each `>>>` example in a file, with its result, on one line."""
+    text = content.decode(errors="replace").replace("\r\n", "\n")
+    return Counter(" ".join(match[0].split()) for match in _EXAMPLE.finditer(text))
 
 
 def in_description(example: Use, description: str) -> bool:

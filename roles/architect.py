@@ -65,7 +65,7 @@ class _Sound(Capability):
 def _misfits(change: Change, project: Files) -> Iterator[str]:
     for retired in change.retired:
         path, function, _ = retired.flaw
-        if Place(path, function) not in tests_in({path: project.get(path, b"")}):
+        if path not in project or (function and Place(path, function) not in tests_in({path: project[path]})):
             yield f"No test {retired.test} is defined. Name the file, and the class if any, that holds its source."
     if syntax_error(change.test_file, project.get(change.test_file, b"")):
         yield f"{change.test_file} is not in Python 3.11 syntax, so it cannot be added to. Name a new test file."

@@ -11,7 +11,9 @@ from roles.suite import Flaw, in_suite, is_test_file
 
 
 class Retired(BaseModel, frozen=True):
-    test: str = Field(description="as PATH::function or PATH::Class::function")
+    test: str = Field(
+        description="PATH::function or PATH::Class::function; or a PATH alone, for its doctests, imports or data"
+    )
     reason: str = Field(description="what the request changes about it")
 
     @property

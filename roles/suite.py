@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import re
 from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -12,10 +13,9 @@ from roles.source import Function, functions, trees
 from sandbox.workspace import Files
 
 USER_TESTS = "tests/user/"
+_FOLDERS = ("tests/*", "test/*", "testdata/*", "test_data/*", "__snapshots__/*")
 SUITE = tuple(
-    start + name
-    for name in ("tests/*", "test/*", "test_*.py", "*_test.py", "tests.py", "conftest.py")
-    for start in ("", "*/")
+    start + name for name in (*_FOLDERS, "test_*.py", "*_test.py", "tests.py", "conftest.py") for start in ("", "*/")
 )
 """Patterns for what belongs to the tests, in any project."""
 _CODE = Grants(frozenset({Effect.WRITE}), writable=("*",), protected=SUITE)
@@ -48,7 +48,7 @@ def tests_in(files: Files) -> dict[Place, Function]:
     return {
         Place(path, name): node
         for path, tree in trees(files).items()
-        if is_test_file(path)
+        if re.fullmatch(r"test.*\.py|.*_tests?\.py", PurePosixPath(path).name)  # as the gate has it
         for name, node in functions(tree)
         if _is_test(node)
     }
@@ -64,8 +64,13 @@ def forbidden_changes(old: Files, new: Files, released: Collection[Place]) -> It
     free = _reach(old, [test for place, test in before.items() if place in released]) - pinned
     old_trees, new_trees = trees(old), trees(new)
     for path in sorted(old_trees.keys() | new_trees.keys() if before else ()):
-        if Place(path, "") in released:  # the file itself does not load
+        if Place(path, "") in released:  # the file itself does not load, or its support code is retired
             continue
+        imported, importing = (_imports(each.get(path)) for each in (old_trees, new_trees))
+        for name in sorted(
+            name for name in pinned & imported.keys() if importing.get(name, imported[name]) != imported[name]
+        ):
+            yield f"Import `{name}` in {path} as it was: other tests rest on it."
         was, now = ({ast.dump(node): node for node in _support(each.get(path))} for each in (old_trees, new_trees))
         lost = [node for key, node in was.items() if key not in now and not _binds(node) & free]
         for node in lost:
@@ -114,6 +119,14 @@ def _support(scope: ast.Module | ast.ClassDef | None) -> Iterator[ast.stmt]:
             or (isinstance(node, Function) and _is_test(node))
         ):
             yield node
+
+
+def _imports(tree: ast.Module | None) -> dict[str, str]:
+    """What each imported name stands for."""
+    nodes = (node for node in (tree.body if tree else ()) if isinstance(node, ast.Import | ast.ImportFrom))
+    return {
+        each.asname or each.name: f"{getattr(node, 'module', '')}:{each.name}" for node in nodes for each in node.names
+    }
 
 
 def _binds(node: ast.stmt) -> set[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from sandbox.container import Container
 from sandbox.engine import Engine
 from sandbox.images import Image
-from sandbox.workspace import NO_FILES, Files, Workspace, differing
+from sandbox.workspace import NO_FILES, NOTHING, Files, Withheld, Workspace, differing
 from validation.imports import Dependencies, Environment, Problem, Resolver, beyond, confirm, declared
 
 
@@ -22,10 +22,14 @@ class Workshop:
         ceilings: Mapping[str, str],
         stack: AsyncExitStack,
         original: Files = NO_FILES,
+        ignored: Withheld = NOTHING,
     ) -> None:
-        """Containers last until `stack` closes. `original` is the project that is being changed, if any."""
+        """Containers last until `stack` closes. `original` is the project that is being changed, if any.
+
+        No desk takes in a new file that it has `ignored`, such as the log of a command.
+        """
         self.root, self.engine, self.base, self.stack = root, engine, base, stack
-        self.original = original
+        self.original, self._ignored = original, ignored
         self._resolver = resolver
         self._dependencies = Dependencies(engine, base, resolver, ceilings)
         self._wanted: Sequence[str] | None = None  # until there is a spec, whatever a project's files declare
@@ -48,7 +52,7 @@ class Workshop:
         return await self._dependencies.provide(files, wanted, self.local)
 
     def desk(self, name: str, given: Files = NO_FILES) -> "Desk":
-        desk = Desk(self, Workspace(self.root / name))
+        desk = Desk(self, Workspace(self.root / name, withheld=lambda path: path not in given and self._ignored(path)))
         desk.lay(given, given)
         return desk
 

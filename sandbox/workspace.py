@@ -16,6 +16,9 @@ Files = Mapping[str, bytes]
 """A project in memory: contents by relative POSIX path."""
 NO_FILES: Files = MappingProxyType({})
 
+Withheld = Callable[[str], bool]
+NOTHING: Withheld = frozenset[str]().__contains__
+
 MAX_FILES = 20_000
 MAX_BYTES = 256 * 2**20
 
@@ -92,13 +95,13 @@ class Workspace:
         hidden: Iterable[Path] = (),
         *,
         with_fixtures: bool = False,
-        withheld: Callable[[str], bool] = lambda path: False,
+        withheld: Withheld = NOTHING,
     ) -> None:
         """Those of the `hidden` files and folders that lie inside `root` are out of reach, as is what is `withheld`.
 
         `with_fixtures` takes a key file among the tests for test data. It is for files that no model will see.
         """
-        self._with_fixtures, self._withheld = with_fixtures, withheld
+        self._with_fixtures, self.withholds = with_fixtures, withheld
         self.root = root.resolve()
         self.watchers: list[Callable[[Change], None]] = []  # hear of each change made through this object
         top = _folded(self.root)
@@ -120,7 +123,7 @@ class Workspace:
             raise WorkspaceError(f"{path} belongs to version control and is off limits.")
         if _folded(real).startswith(self._hidden):
             raise WorkspaceError(f"{path} is among Trivet's own files and is off limits.")
-        if self._withheld(relative):
+        if self.withholds(relative):
             raise WorkspaceError(f"{path} is off limits.")
         return relative
 

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from pipeline.errors import BadInput
 from pipeline.records import Record, records
 from pipeline.report import Report
-from pipeline.runs import ORIGINAL, Job, Run
+from pipeline.runs import ORIGINAL, PROJECT, Job, Run
 from roles.capabilities.files.text import decoded, diff
 from sandbox.workspace import Files, Workspace, WorkspaceError
 
@@ -25,6 +25,7 @@ def conclude(job: Job, run: Run, revised: Files, report: Report) -> Report:
     report = report.model_copy(update={"diff": _diff(job.original, revised)})
     if report.verdict != "pass":
         return report
+    (run.folder / UNDONE).unlink(missing_ok=True)
     _copy_modes(job.original.keys() - revised.keys(), job.folder, run.folder / ORIGINAL)
     try:
         _apply(job.folder, job.original, revised)
@@ -39,10 +40,12 @@ def conclude(job: Job, run: Run, revised: Files, report: Report) -> Report:
 
 def undo(folder: Path) -> tuple[Record, list[str]]:
     """Take back the folder's latest revision that still stands. Gives its run, and the paths put back."""
-    for record in records():
-        started = record.started
-        is_here = started and started.task == "revise" and Path(started.folder) == folder.resolve()
-        if is_here and not (record.folder / UNDONE).exists() and _has_reached(folder, record):
+    here = (each for each in records() if each.started and Path(each.started.folder) == folder.resolve())
+    concluded = (
+        each for each in here if each.started and each.started.task == "revise" and (each.folder / PROJECT).exists()
+    )
+    for record in sorted(concluded, key=lambda each: -(each.folder / PROJECT).stat().st_mtime_ns):
+        if not (record.folder / UNDONE).exists() and _has_reached(folder, record):
             revised, original = record.project(), record.original()
             try:
                 paths = _apply(folder, revised, original)
@@ -56,9 +59,9 @@ def undo(folder: Path) -> tuple[Record, list[str]]:
 
 def _has_reached(folder: Path, record: Record) -> bool:
     """A run that was killed while it applied its change has left a part of it."""
-    if record.status != "interrupted" or not (revised := record.project()):
+    if record.status not in ("interrupted", "error"):
         return record.status == "pass"
-    workspace = Workspace(folder)
+    workspace, revised = Workspace(folder), record.project()
     return any(_holds(workspace, path, revised.get(path)) for path in _changed(record.original(), revised))
 
 

@@ -15,7 +15,7 @@ from roles.core.concurrency import together
 from roles.core.events import Briefed, Event, Replied, Returned, Told
 from roles.core.log import Log
 from roles.core.model import Call, Model, Overflow, Reply, Stalled
-from roles.core.past import Past, Turn
+from roles.core.past import Past, Step
 from roles.core.permissions import Permissions
 from roles.core.role import Prose, Role
 from roles.core.session import INTERRUPTED, Session
@@ -94,11 +94,12 @@ class Agent(Generic[T]):
         self._answer, setbacks = None, 0
         if not self._logged:
             self.session.record(Told(text=task))
-        elif (answer := await self._catch_up(self._logged.popleft())) is not None:
-            return answer
+        logged = deque(self._logged.popleft().steps if self._logged else ())
         for _ in range(self.role.max_steps):
+            if self._logged and not logged:  # a later turn follows in the log
+                raise Stalled("it gave no answer before the run was resumed")
             async with self.budget.step():
-                setback = await self._step()
+                setback = await (self._redo(logged.popleft(), is_last=not logged) if logged else self._step())
             if self._answer is not None:
                 return self._answer
             setbacks = setbacks + 1 if setback else 0
@@ -106,25 +107,19 @@ class Agent(Generic[T]):
                 raise Stalled(f"{MAX_SETBACKS} replies in a row could not be used. The last: {setback}")
         raise Stalled(f"no answer after {self.role.max_steps} steps")
 
-    async def _catch_up(self, turn: Turn) -> T | None:
-        """Redo what a logged turn did to the workspace. The model goes on seeing the results that it saw then."""
-        for step in turn.steps:
-            for call in _in_order(step.reply):
-                tool, result = self._tools.get(call.name), step.results.get(call.id)
-                if tool and tool.redone and result and result.text not in (NOT_RUN, NOT_FINISHED):
-                    await self._dispatch(call)
-                    if call.name == FINISH:
-                        self._answer = tool.parse(call.arguments) if result.ok else None
-        if self._logged and self._answer is None:
-            raise Stalled("it gave no answer before the run was resumed")
-        if turn.steps and self._answer is None:
-            last = turn.steps[-1]
-            if last.reply.calls:
-                async with self.budget.step():
-                    await self._run_calls(last.reply, last.results)
-            elif self.role.answer is Prose and not last.reply.cut_off:
-                return self.role.answer(text=last.reply.text)
-        return self._answer
+    async def _redo(self, step: Step, *, is_last: bool) -> str | None:
+        """A logged step's effect on the workspace. The model goes on seeing the results that it saw then."""
+        for call in _in_order(step.reply):
+            tool, result = self._tools.get(call.name), step.results.get(call.id)
+            if tool and tool.redone and result and result.text not in (NOT_RUN, NOT_FINISHED):
+                await self._dispatch(call)
+                if call.name == FINISH:
+                    self._answer = tool.parse(call.arguments) if result.ok else None
+        if step.reply.calls:
+            return await self._run_calls(step.reply, step.results)
+        if is_last and self.role.answer is Prose and not step.reply.cut_off:
+            self._answer = self.role.answer(text=step.reply.text)
+        return "Nothing was done."
 
     def _brief(self) -> None:
         role = self.role

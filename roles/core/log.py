@@ -44,8 +44,14 @@ class Log:
         self.append(Noted(text=text))
 
     def _write(self, line: str, mode: str) -> None:
-        with self.path.open(mode, encoding="utf-8", newline="\n") as file:
-            file.write(line + "\n")
+        size = self.path.stat().st_size if mode == "a" else None
+        try:
+            with self.path.open(mode, encoding="utf-8", newline="\n") as file:
+                file.write(line + "\n")
+        except OSError:
+            if size is not None:  # on a full disk, half a line would spoil the next one that fits
+                os.truncate(self.path, size)
+            raise
 
 
 def read(path: Path, kinds: Iterable[type[Event]] = ()) -> list[Event]:

@@ -15,8 +15,17 @@ from pipeline.records import Record, find, records
 from pipeline.resuming import resume
 from pipeline.runs import Job, Run, replay_of, runs_folder
 from pipeline.settings import Settings
+from roles.core.agent import MAX_SETBACKS, Agent
+from roles.core.budget import Budget
+from roles.core.events import Replied
+from roles.core.log import Log, read
+from roles.core.model import Reply, Stalled
+from roles.core.past import Past
+from roles.core.role import Role
+from roles.engineer import Written
+from roles.models.replay import Replay
 from tests.support import calc, saga
-from tests.support.llm import Refuse, SteadyServer
+from tests.support.llm import Refuse, Say, SteadyServer
 
 
 @pytest.fixture
@@ -143,3 +152,23 @@ def test_what_is_stored_for_a_resume_holds_no_secret_and_no_right():
 
 def test_there_may_be_nothing_to_resume(trivet):
     assert (trivet("resume").returncode, trivet("resume", "nonsense").returncode) == (2, 2)
+
+
+async def test_a_budget_that_ends_in_the_strong_models_turn_is_not_giving_up(steady):
+    costly = Say(calls=[("read_file", {"path": "adder/core.py"})], prompt_tokens=10**6)
+    weak, strong = [calc.code(calc.WRONG_CORE)], [costly, calc.edit("a * 3", "a * 2")]
+    engineer = [lambda body, step=step: (strong if body["model"] == "strong" else weak)[step] for step in range(2)]
+    steady.scripts = {"architect": [calc.spec()], "tester": [calc.suite()], "engineer": engineer}
+    spent = await begin(steady, max_iterations=1, strong_model="openai/strong", budget_tokens=10**5)
+    steady.asked = []
+    report = await go_on(spent.run_id)
+    assert (spent.verdict, report.verdict, report.iterations, steady.asked) == ("fail", "pass", 2, [("engineer", 1)])
+
+
+async def test_a_turn_that_had_stalled_stays_stalled(tmp_path):
+    log, role = Log(tmp_path / "log"), Role("Answer.", Written)
+    nothing = [Replied(agent="a", reply=Reply(message={"role": "assistant", "content": "Hm."}))] * MAX_SETBACKS
+    with pytest.raises(Stalled, match="in a row"):
+        await Agent("a", role, Replay(nothing), log, Budget()).run("Go.")
+    with pytest.raises(Stalled, match="in a row"):
+        await Agent("a", role, Replay([]), log, Budget(), past=Past(read(log.path))).run("Go.")

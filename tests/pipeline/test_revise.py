@@ -40,7 +40,9 @@ PROJECT = {
     "tests/test_words.py": OLD_TESTS.encode(),
     "pyproject.toml": b'[project]\nname = "words"\nversion = "1"\n'
     b'[tool.setuptools_scm]\nwrite_to = "src/words/_v.py"\n',
-    ".gitignore": b"private/\n_v.py\n",
+    ".gitignore": b"private/\n_v.py\n*.log\nAGENTS.override.md\n",
+    "AGENTS.override.md": b"The staging password is swordfish.\n",
+    "app.log": b"mine\n",
     "src/words/_v.py": b"version = '1+swordfish'\n",
     "private/diary.py": b"IGNORED = 'swordfish'\n",
     ".env": b"PASSWORD=swordfish\n",
@@ -100,7 +102,7 @@ def test_a_change_is_shown_applied_and_undone(project, server, base, trivet):
     server.script(
         architect=[calls(("search_files", {"text": "sword"})), calls(("finish", CHANGE | {"retired": retired}))],
         engineer=[
-            calls(("shell", {"command": "grep -r sword . ; ls -a; rm src/words/legacy.py"})),
+            calls(("shell", {"command": "grep -r sword . ; ls -a | tee app.log; rm src/words/legacy.py"})),
             edits(SHOUT, FULL_STOP),
         ],
         tester=[calls(rewrite, *writes(NEW_TESTS).calls)],
@@ -178,6 +180,30 @@ async def test_the_engineer_cannot_get_rid_of_tests_through_the_settings(project
     )
     assert (report.verdict, contents(project)) == ("fail", PROJECT)
     assert any("pytest settings were changed" in reason for reason in report.reasons)
+
+
+async def test_a_doctest_holds_until_a_ruling_frees_it_and_new_code_declares_its_packages(tmp_path, revise, server):
+    source = "def count(text):\n    '''\n    >>> count('a')\n    1\n    '''\n    return len(text.split())\n"
+    folder = lay(tmp_path / "flat", {"words.py": source.encode(), "requirements.txt": b""})
+    change = {"modules": [{"path": "words.py", "interface": []}]}
+    engineer = [
+        edits(
+            SHOUT,
+            ("split())", "split()) + 1"),
+            ("    1\n", "    2\n"),
+            ("    '''\n    return", "    '''\n    import packaging\n    return"),
+            path="words.py",
+        ),
+        edits(("    import packaging\n", ""), path="words.py"),
+    ]
+    report = await revise(folder, change, engineer=engineer)
+    assert "packaging is not among the project's dependencies" in server.seen_by("engineer")
+    assert report.reasons == ("words.py: put this doctest back, or dispute words.py: >>> count('a') 1",)
+
+    dispute = calls(("dispute", {"subject": "words.py", "claim": "The request counts one more."}))
+    server.script(arbiter=[calc.ruling(True)], engineer=[dispute, writes({})])
+    report = await carry_out(*resume(find(report.run_id), {}))
+    assert (report.verdict, [each.id for each in report.retired]) == ("pass", ["words.py"])
 
 
 async def test_a_generated_project_gets_new_pins_and_its_container_is_tried(develop, revise, server):

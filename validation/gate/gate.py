@@ -47,9 +47,9 @@ class Gate:
         await self.prepare()
         return evidence
 
-    async def examine(self, files: Files) -> Evidence:
+    async def examine(self, files: Files, *, doctests: bool = False) -> Evidence:
         """A plain run, and the checks on the tests themselves: all that a verdict needs."""
-        return await self._gather("examine", files)
+        return await self._gather("examine", files, *["--doctest-modules"] * doctests)
 
     async def measure(self, files: Files, evidence: Evidence, seconds: float) -> Strength:
         """Coverage by the tests that passed and count, and then as many mutants as fit into `seconds`."""
@@ -71,15 +71,15 @@ class Gate:
         await self._box.exec(["mkfifo", f"{_SCRATCH}/order"])
         return self._box.spawn(["python", "-c", _START], timeout=_LIFETIME, env=_ENVIRONMENT, cap=_LONGEST_ANSWER)
 
-    async def _gather(self, task: str, files: Files) -> Evidence:
+    async def _gather(self, task: str, files: Files, *options: str) -> Evidence:
         async with self._turn:
-            answer = await self._ask(task, files, SUITE_SECONDS)
+            answer = await self._ask(task, files, SUITE_SECONDS, *options)
         if answer is None:
             return Evidence(faults=(Fault(blame="code", path="", message="The test run was killed, or did not end."),))
         cases = (CaseResult(**case, requirements=requirements_of(case["function"])) for case in answer["cases"])
         return Evidence(cases=tuple(cases), faults=answer["faults"])
 
-    async def _ask(self, task: str, files: Files, seconds: float, **more: Any) -> Any:
+    async def _ask(self, task: str, files: Files, seconds: float, *options: str, **more: Any) -> Any:
         """The answer, or None if the process was killed or is late."""
         end = time.monotonic() + seconds
         process = await self._process()
@@ -90,7 +90,7 @@ class Gate:
         seconds = end - time.monotonic()
         order = {
             "task": task,
-            "options": pytest_options(files),
+            "options": [*pytest_options(files), *options],
             "roots": [normpath(f"/work/{root}") for root in import_roots(files)],
             "programs": programs + [f"{_SCRATCH}/site/{path}" for path in site if path.startswith("bin/")],
             "test_seconds": self._test_seconds,

@@ -86,7 +86,10 @@ class Dependencies:
         """An import that is not among the `known` ones is new: it is always installed, and must be declared."""
         test = merged(map(plain, [*stated.test, "pytest"]))
         lock = await self._lock(stated.runtime, test)
-        installed = provided(path for wheel in lock.wheels.values() for path in wheel_paths(wheel))
+        installed, shipped = (
+            provided(path for name in names for path in wheel_paths(lock.wheels[name]))
+            for names in (lock.wheels, () if known is None else lock.runtime_names)
+        )
         surveyed = survey(files, self._base.python, local)
         loaded = surveyed.loaded_by_tests(files)
         new = {found.module for found in surveyed.foreign if known is not None and found.module not in known}
@@ -95,7 +98,9 @@ class Dependencies:
             found
             for found in surveyed.foreign
             if (found.module in new or (found.path in loaded and (is_test(found.path) or not found.lazy)))
-            and not {found.module, found.top} & installed
+            # New code cannot lean on what only the tests bring with them.
+            and not {found.module, found.top}
+            & (shipped if found.module in new and not is_test(found.path) else installed)
         ]
         needs = {path: names - lock.versions.keys() for path, names in surveyed.needs.items() if is_test(path)}
         outcomes = await self._resolver.trace(lacking, self._base.python, [plain(line).name for line in lock.runtime])

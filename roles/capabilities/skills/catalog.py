@@ -42,7 +42,7 @@ def discover(workspace: Workspace | None, home: Path | None, warn: Callable[[str
     for folder, project in _folders(workspace, home):
         try:
             # The user may link their own skills from anywhere. A project's must lie inside it.
-            skill = _load(folder, project.locate(str(folder)) if project else "", warn)
+            skill = _load(folder, project, warn)
         except (WorkspaceError, ValueError) as error:
             warn(f"The skill in {folder} is left out. {error}")
         else:
@@ -59,8 +59,9 @@ def _folders(workspace: Workspace | None, home: Path | None) -> Iterator[tuple[P
         yield from ((folder, project) for folder in folders[:MAX_SKILLS] if os.path.lexists(folder / MANIFEST))
 
 
-def _load(folder: Path, path: str, warn: Callable[[str], None]) -> Skill:
-    confined = Workspace(folder)
+def _load(folder: Path, project: Workspace | None, warn: Callable[[str], None]) -> Skill:
+    path = project.locate(str(folder)) if project else ""
+    confined = Workspace(folder, withheld=lambda name: bool(project and project.withholds(f"{path}/{name}")))
     fields = _header(read(confined, MANIFEST, MAX_HEADER))
     if not (description := _text(fields, "description")):
         raise ValueError(f"Its {MANIFEST} must begin with a header that has a `description`.")

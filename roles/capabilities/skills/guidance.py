@@ -26,7 +26,9 @@ class Guidance(Capability):
         root = self._workspace.root
         chain = [root, *root.parents]
         top = next((place for place, folder in enumerate(chain) if os.path.lexists(folder / ".git")), 0)
-        places = [(Workspace(folder), "", "../" * depth) for depth, folder in enumerate(chain[: top + 1])]
+        places = [
+            (self._above(folder, "../" * depth), "", "../" * depth) for depth, folder in enumerate(chain[: top + 1])
+        ]
         return self._gather(
             [*places, *([(Workspace(self._personal), "", "The user's own ")] if self._personal else [])]
         )
@@ -42,11 +44,15 @@ class Guidance(Capability):
                     self.agent.inbox.append(Told(text=text, sender="trivet"))
         return result
 
+    def _above(self, folder: Path, way: str) -> Workspace:
+        return Workspace(folder, withheld=lambda path: self._workspace.withholds(way + path))
+
     def _gather(self, places: Sequence[tuple[Workspace, str, str]]) -> str:
         """Each place is a confinement, a folder in it, and how to name it. The first has first call on the room."""
         files, room = {}, min(self.agent.model.window // 2, MAX_LENGTH)
         for within, folder, label in places:
-            path = next((folder + name for name in NAMES if os.path.lexists(within.root / folder / name)), None)
+            present = (folder + name for name in NAMES if os.path.lexists(within.root / folder / name))
+            path = next((each for each in present if not within.withholds(each)), None)
             try:
                 text = read(within, path, room + 1) if path else ""
             except WorkspaceError as error:

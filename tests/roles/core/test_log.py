@@ -1,3 +1,5 @@
+import resource
+
 import pytest
 
 from roles.core.events import Told
@@ -31,3 +33,15 @@ def test_other_files_are_refused_with_the_cause(path, content, cause):
     path.write_bytes(content)
     with pytest.raises(UnreadableLog, match=cause):
         read(path)
+
+
+def test_a_line_that_did_not_fit_on_the_disk_does_not_spoil_the_log(tmp_path):
+    log, limits = Log(tmp_path / "log"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**22, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            log.note("x" * 2**23)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    log.note("Room again.")
+    assert [event.text for event in read(log.path)] == ["Room again."]
