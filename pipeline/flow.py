@@ -5,6 +5,8 @@ description -> architect -> spec -+-> engineer -> code --+-> imports -> gate -+-
                                   +-> packages, image ---+      +-- repair <--+
 """
 
+from collections.abc import Sequence
+
 from pipeline import summary
 from pipeline.contest import Contest
 from pipeline.delivery import deliver
@@ -19,7 +21,7 @@ from pipeline.revision.judge import RevisionJudge
 from pipeline.runs import Job, Run
 from pipeline.specifying import specify
 from pipeline.stage import Stage, set_stage
-from pipeline.team import engineers
+from pipeline.team import Engineers, engineers
 from pipeline.testers import Testers
 from roles.change import Change
 from roles.core.concurrency import together
@@ -56,9 +58,14 @@ async def _develop(stage: Stage, judge: Judge) -> tuple[Attempt, Report]:
     else:
         names = ["engineer", *(f"engineer-{number}" for number in range(2, stage.job.settings.candidates + 1))]
         candidates = [engineers(stage, judge.spec, referee, name) for name in names]
-        await together(*(each.write() for each in candidates), testers.write(), judge.prepare())
+        await together(_write(candidates, judge), testers.write(), judge.prepare())
         engineer = await Contest(stage, judge, referee, testers).winner(candidates)
         repairs = Repairs(stage, judge, referee, testers, engineer, await judge.assess(engineer.code))
         repairs.end_iteration()
     await repairs.run()
     return repairs.best, await report_on(repairs.best, stage, judge, referee.rulings, repairs.outage)
+
+
+async def _write(candidates: Sequence[Engineers], judge: Judge) -> None:
+    await together(*(each.write() for each in candidates))
+    await judge.foresee(candidates[0].code)

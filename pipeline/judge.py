@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pipeline import project
+from pipeline.container_check import ContainerCheck
 from pipeline.disclosure import Disclosure
 from pipeline.events import Checkpoint, Judged, Standing, as_files, as_text
 from pipeline.stage import Stage
@@ -11,11 +12,10 @@ from pipeline.user_examples import doctests
 from roles.core.concurrency import together
 from roles.spec import Spec, Use
 from roles.suite import USER_TESTS, Flaw, Place, tests_in
-from sandbox.errors import BuildFailed
-from sandbox.images import Image, build, prebuild, with_wheels
+from sandbox.images import prebuild
 from sandbox.workspace import Files, differing
 from validation.gate import CaseResult, Evidence, Gate, Strength, Verdict, decide
-from validation.gate.examples import ExampleResult, try_examples
+from validation.gate.examples import ExampleResult
 from validation.imports import Environment, Problem
 
 MUTATION_SECONDS = 2.0
@@ -57,6 +57,7 @@ class Judge:
         self.examples = {f"E{number}": example for number, example in enumerate((*given, *others), 1)}
         self._workshop, self._threshold = stage.workshop, stage.job.settings.pass_threshold
         self._log = stage.log
+        self.container, self.has_container = ContainerCheck(stage.workshop, spec), True
         self._desk = stage.workshop.desk("gate")
         self._first_tests: set[Place] = set()
         self._attempts: list[Attempt] = []  # the latest first
@@ -77,12 +78,9 @@ class Judge:
 
         async def first_layers() -> None:
             files = project.setup_files(self.spec, environment, self._workshop.base)
-            await prebuild(self._workshop.engine, files, await self.offline_base(environment))
+            await prebuild(self._workshop.engine, files, await self.container.offline_base(environment))
 
         await together((await self._gate({})).prepare(), first_layers())
-
-    async def offline_base(self, environment: Environment) -> Image:
-        return await with_wheels(self._workshop.engine, self._workshop.base, environment.wheels)
 
     def files(self, attempt: Attempt) -> Files:
         setup = project.setup_files(self.spec, attempt.environment, self._workshop.base)
@@ -91,20 +89,29 @@ class Judge:
             packages.append("tests")  # or two test files of one name would clash
         return {**{f"{name}/__init__.py": b"" for name in packages}, **attempt.code, **attempt.suite, **setup}
 
+    async def foresee(self, code: Files) -> None:
+        """Start on the container, which needs no tests."""
+        if self.has_container:
+            environment = await self._workshop.environment({**code, **self.suite})
+            attempt = Attempt(code, self.suite, self.examples, environment, Evidence(), ())
+            self.container.begin(self.files(attempt), environment, self.examples)
+
     async def assess(self, code: Files) -> Attempt:
         """The tests, and if they are met, the container. Costs nothing for code that has been through both."""
+        if not self._known(code):
+            await self.foresee(code)
         attempt = await self.test(code)
         if attempt.verdict.passed and attempt.strength is None:
             contained, strength = await together(self._contain(attempt), self.measure(attempt))
             attempt = self._decided(replace(contained, strength=strength))
             self._attempts.insert(0, attempt)
+        self.container.call_off()
         return attempt
 
     async def test(self, code: Files) -> Attempt:
         """The tests alone, so its verdict is not yet final."""
-        for known in self._attempts:
-            if (known.code, known.suite, known.examples) == (code, self.suite, self.examples):
-                return known
+        if known := self._known(code):
+            return known
         sources = {**code, **self.suite}
         environment = await self._workshop.environment(sources)
         problems = await self._desk.import_problems(sources)
@@ -112,6 +119,10 @@ class Judge:
         evidence = await self._examine(await self._gate(sources), self.files(attempt))
         self._attempts.insert(0, self._decided(replace(attempt, evidence=evidence)))
         return self._attempts[0]
+
+    async def stand_by(self, attempt: Attempt) -> None:
+        """Have pytest loaded for the next attempt."""
+        await (await self._gate({**attempt.code, **attempt.suite})).prepare()
 
     def announce(self, attempt: Attempt, standing: Standing | None) -> None:
         """End an iteration with this attempt. With a `standing`, the run can be resumed from here."""
@@ -155,16 +166,15 @@ class Judge:
         box = await self._desk.container(sources)
         return self._gates.setdefault(box.id, Gate(box))
 
+    def _known(self, code: Files) -> Attempt | None:
+        asked = code, self.suite, self.examples
+        return next((each for each in self._attempts if (each.code, each.suite, each.examples) == asked), None)
+
     async def _contain(self, attempt: Attempt) -> Attempt:
-        """Build the very Dockerfile that will be delivered, and put the examples to its image."""
-        engine, spec = self._workshop.engine, self.spec
-        try:
-            async with build(engine, self.files(attempt), await self.offline_base(attempt.environment)) as image:
-                examples = list(attempt.examples.values())
-                answers = await try_examples(engine, image, spec.kind, examples, spec.module_names)
-        except BuildFailed as failure:
-            return replace(attempt, build_log=f"{failure}\n{failure.log}")
-        return replace(attempt, answers=dict(zip(attempt.examples, answers, strict=True)))
+        if not self.has_container:
+            return attempt
+        contained = await self.container.outcome(self.files(attempt), attempt.environment, attempt.examples)
+        return replace(attempt, answers=contained.answers, build_log=contained.build_log)
 
     def _decided(self, attempt: Attempt) -> Attempt:
         objections = list(self._objections(attempt))

@@ -10,6 +10,7 @@ from pipeline.referee import Referee
 from pipeline.stage import Stage
 from pipeline.team import Engineers, engineers
 from pipeline.testers import Testers
+from roles.core.concurrency import together
 from roles.core.model import ProviderError
 
 PATIENCE = 2  # rounds without progress
@@ -79,7 +80,7 @@ class Repairs:
         best = await self.judge.assess(best.code)
         if best.verdict.passed or not (findings := self.referee.findings(best)):
             return best
-        await self.engineer.repair(findings)
+        await together(self.engineer.repair(findings), self.judge.stand_by(best))
         known = self.stage.job.description + self.judge.spec.model_dump_json()
         await self.testers.mend({}, retested=self.judge.disclosure.unchecked_fits(best.code, self.engineer.code, known))
         # A dispute may have changed the tests, so old and new code both meet them as they are now.

@@ -25,7 +25,9 @@ async def report_on(attempt: Attempt, stage: Stage, judge: Judge, disputes: Sequ
         for name, example in attempt.examples.items()
     )
     local_base = (
-        f"--build-arg BASE_IMAGE={(await judge.offline_base(attempt.environment)).ref} " if base.homemade else ""
+        f"--build-arg BASE_IMAGE={(await judge.container.offline_base(attempt.environment)).ref} "
+        if base.homemade
+        else ""
     )
     return Report(
         verdict="pass" if attempt.verdict.passed else "error" if outage else "fail",

@@ -5,17 +5,31 @@ import sys
 
 import typer
 
+from pipeline.cli.batch import batch
+from pipeline.cli.bot import bot
 from pipeline.cli.chat import chat
 from pipeline.cli.check import check
+from pipeline.cli.clean import clean
 from pipeline.cli.demo import demo
 from pipeline.cli.deps import deps
 from pipeline.cli.doctor import doctor
+from pipeline.cli.mcp import mcp
 from pipeline.cli.memory import memory
 from pipeline.cli.replay import replay
+from pipeline.cli.resume import resume
+from pipeline.cli.revise import revise
 from pipeline.cli.run import run
+from pipeline.cli.runs import runs
+from pipeline.cli.schedule import schedule
 from pipeline.cli.sessions import sessions
+from pipeline.cli.web import web
 
-COMMANDS = (run, demo, replay, check, deps, chat, sessions, memory, doctor)
+COMMANDS = (
+    *(run, revise, resume, demo, replay, batch, runs, clean),
+    *(check, deps),
+    *(chat, sessions, memory),
+    *(web, bot, schedule, mcp, doctor),
+)
 
 
 def main() -> None:

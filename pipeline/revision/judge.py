@@ -26,7 +26,7 @@ class RevisionJudge(Judge):
         self._old_code = differing(self._original, self._old_suite)
         self.released = [each.flaw for each in change.retired]
         if not self._generated:  # there is no container to put them to
-            self.examples = {}
+            self.examples, self.has_container = {}, False
 
     def accept(self, suite: Files) -> None:
         self.suite = suite
@@ -103,7 +103,7 @@ class RevisionJudge(Judge):
     async def _contain(self, attempt: Attempt) -> Attempt:
         if not self._change.is_refactoring and not await self._notices_the_change(attempt):
             attempt = replace(attempt, unproven=tuple(self.spec.requirements))
-        return await super()._contain(attempt) if self._generated else attempt
+        return await super()._contain(attempt)
 
     async def _notices_the_change(self, attempt: Attempt) -> bool:
         """Whether a new or rewritten test that passes now does not on the old code."""

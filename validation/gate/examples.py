@@ -3,9 +3,11 @@
 import ast
 import asyncio
 import json
+import os
 import re
 import shlex
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
@@ -59,9 +61,9 @@ async def try_examples(
     if kind == "service":
         outcomes = await _try_service(engine, image, sound, timeout)
     elif kind == "cli":
-        outcomes = await _all(_try_command(engine, image, example, timeout) for example in sound)
+        outcomes = await _all(partial(_try_command, engine, image, example, timeout) for example in sound)
     else:
-        outcomes = await _all(_try_call(engine, image, example, modules, timeout) for example in sound)
+        outcomes = await _all(partial(_try_call, engine, image, example, modules, timeout) for example in sound)
     results = []
     for example in examples:
         why = flaw(kind, example)
@@ -119,9 +121,15 @@ def as_command(kind: Kind, example: Example, tag: str, modules: Sequence[str]) -
     return f"({feed}; sleep 5) | {run}" if _replies(text) else f"{feed} | {run}"
 
 
-async def _all(trials: Iterable[Awaitable[Outcome]]) -> list[Outcome]:
-    """Like a task group, but a failure comes out as itself."""
-    tasks = [asyncio.ensure_future(trial) for trial in trials]
+async def _all(trials: Iterable[Callable[[], Awaitable[Outcome]]]) -> list[Outcome]:
+    """Only a few at a time, so that neither they nor the tests beside them are slowed into a timeout."""
+    places = asyncio.Semaphore(max((os.cpu_count() or 1) - 1, 2))
+
+    async def in_turn(trial: Callable[[], Awaitable[Outcome]]) -> Outcome:
+        async with places:
+            return await trial()
+
+    tasks = [asyncio.create_task(in_turn(trial)) for trial in trials]
     try:
         return await asyncio.gather(*tasks)
     finally:
