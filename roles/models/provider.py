@@ -1,5 +1,6 @@
 """Any model that litellm can reach."""
 
+import gc
 import json
 import os
 import re
@@ -8,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from typing import Any
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
@@ -38,12 +40,19 @@ class ModelOptions:
     price: tuple[float, float] | None = None  # dollars per million tokens in and out
 
 
+@cache
 def _import_litellm() -> Any:
     # Without these, litellm fetches price lists on import and loads whichever .env it finds first.
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "True")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
     os.environ.setdefault("LITELLM_LOG", "CRITICAL")
-    import litellm
+    # Half of the time to load it, and to exit afterwards, would go into searching its objects for garbage.
+    gc.disable()
+    try:
+        import litellm
+    finally:
+        gc.freeze()
+        gc.enable()
 
     litellm.suppress_debug_info = True
     return litellm
