@@ -35,13 +35,16 @@ def changed_project() -> Files:
 @contextmanager
 def scratch_tag() -> Iterator[str]:
     tag = f"trivet-benchmark:{secrets.token_hex(4)}"
-    yield tag
-    subprocess.run(["docker", "rmi", tag], check=True, capture_output=True)
+    try:
+        yield tag
+    finally:
+        subprocess.run(["docker", "rmi", tag], capture_output=True)
 
 
 def build_and_run(image: Image, files: Files, tag: str) -> None:
+    dockerfile = f"FROM {image.ref}\nCOPY . /app\n".encode()
     with tempfile.TemporaryDirectory() as folder:
-        Workspace(Path(folder)).restore({**files, "Dockerfile": f"FROM {image.ref}\nCOPY . /app\n".encode()})
+        Workspace(Path(folder)).restore({**files, ".dockerignore": b"", "Dockerfile": dockerfile})
         subprocess.run(["docker", "build", "-q", "--network=none", "-t", tag, folder], check=True, capture_output=True)
     run = ["docker", "run", "--rm", "--network=none", "-w", "/app", tag, "python", "-m", "pytest", "-q"]
     subprocess.run(run, check=True, capture_output=True)
