@@ -66,7 +66,7 @@ def _facts(events: Sequence[Event], is_running: bool) -> dict[str, object]:
         "revision": changes.of_diff(report.diff) if report else [],
         "timeline": timeline(events, time.time() if is_running else None),
         "calls": Counter(event.agent for event in replies),
-        "spending": spending,
+        "spending": dict(sorted(spending.items())),
         "spent": sum(spending.values(), Usage()),
         "notes": list(dict.fromkeys(event.text for event in events if isinstance(event, Noted))),
     }

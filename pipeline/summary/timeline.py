@@ -51,7 +51,7 @@ def timeline(events: Sequence[Event], now: float | None) -> Timeline:
             lane[-1] = replace(lane[-1], end=span.end)
         else:
             lane.append(span)
-    return Timeline(seconds, dict(sorted(lanes.items(), key=lambda item: item[0] == GATE)))
+    return Timeline(seconds, dict(sorted(lanes.items(), key=lambda item: (item[0] == GATE, item[0]))))
 
 
 def _clocked(events: Sequence[Event]) -> Iterator[tuple[float, Event]]:
