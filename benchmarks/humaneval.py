@@ -23,7 +23,7 @@ from roles.core.model import Model, Request, Stalled, message
 from roles.models.prose import without_thoughts
 from sandbox.workspace import Workspace
 
-ASK = """A Python library with the function `{entry_point}`, as this stub and its docstring describe it.
+ASK = """A Python library that implements the function `{entry_point}`, with this signature and docstring.
 
 ```python
 {stub}

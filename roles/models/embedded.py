@@ -13,7 +13,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-from roles.core.model import ProviderError, Reply, Request, Stalled, Usage, message
+from roles.core.model import Json, ProviderError, Reply, Request, Stalled, Usage, message
 from sandbox.cache import cache_folder
 from sandbox.threads import in_thread
 
@@ -22,6 +22,7 @@ DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 QUANTIZATION = "Q4K"  # the one kind with a fast kernel on processors that lack AVX-512
 MAX_TOKENS = 1500  # a small model that writes more is going round in circles, for minutes
 TEMPERATURE = 0.2
+_BOUNDS = {"string": ("minLength", "maxLength", 200), "array": ("minItems", "maxItems", 5)}
 
 _QUANTIZE = """
 import sys, mistralrs
@@ -102,10 +103,22 @@ class Embedded:
             messages=list(request.messages),
             max_tokens=self._max_tokens,
             temperature=TEMPERATURE,
-            grammar=request.schema and json.dumps(request.schema),
+            grammar=request.schema and json.dumps(bounded(request.schema)),
             grammar_type=request.schema and "json_schema",
             stream=True,
         )
+
+
+def bounded(schema: Json) -> Json:
+    """With a cap on every text and list. Left open, a small model fills one until its reply is cut off."""
+    if "items" in schema:
+        schema = schema | {"items": bounded(schema["items"])}
+    if "properties" in schema:
+        schema = schema | {"properties": {name: bounded(field) for name, field in schema["properties"].items()}}
+    if schema.get("type") not in _BOUNDS:
+        return schema
+    least, most, cap = _BOUNDS[schema["type"]]
+    return schema | {most: max(min(schema.get(most, cap), cap), schema.get(least, 0))}
 
 
 def _download(hub_id: str) -> Path:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from roles.core.model import ProviderError, Request, message
-from roles.models.embedded import Embedded
+from roles.models.embedded import Embedded, bounded
 
 ASK = [message("user", "Count from one to fifty, one number a line.")]
 
@@ -27,3 +27,9 @@ async def test_a_model_is_fetched_constrained_cut_off_and_stopped_early():
 async def test_a_folder_without_a_model_is_named(tmp_path):
     with pytest.raises(ProviderError, match=f"Cannot load the model in {tmp_path}"):
         await Embedded.open(f"local/{tmp_path}", 10, print)
+
+
+def test_no_text_or_list_in_an_answer_can_go_on_without_end():
+    texts = {"type": "array", "items": {"type": "string"}, "maxItems": 60}
+    fields = bounded({"type": "object", "properties": {"many": texts, "few": texts | {"maxItems": 3}}})["properties"]
+    assert [(each["maxItems"], each["items"]["maxLength"]) for each in fields.values()] == [(5, 200), (3, 200)]
